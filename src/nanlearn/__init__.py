@@ -1,0 +1,1 @@
+"""Predict from tables with missing values."""

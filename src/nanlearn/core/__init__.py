@@ -1,0 +1,1 @@
+"""What every layer shares: arrays with gaps, errors, threads and sums over chunks."""

@@ -1,0 +1,60 @@
+"""Fits as sums over chunks of rows.
+
+A fit is `statistics(chunk, *parameters)`, then `merge`, then a `solve` of its own. It sees its rows only
+through `Chunks`, so the same code runs on threads, on a stream of files and on a cluster.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from typing import Any, Generic, Protocol, TypeVar
+
+from nanlearn.core.data import Dataset
+from nanlearn.core.threads import thread_map
+
+Chunk = TypeVar("Chunk")
+Chunk_co = TypeVar("Chunk_co", covariant=True)
+Other = TypeVar("Other")
+Sums = TypeVar("Sums")
+
+CHUNK_CELLS = 2**17
+"""A chunk of this size and its temporaries stay in the processor's cache."""
+
+
+class Chunks(Protocol[Chunk_co]):
+    """Functions given to these methods must be picklable: defined at module level, with no closure."""
+
+    def map(self, prepare: Callable[..., Other], *parameters: Any) -> "Chunks[Other]":
+        """`prepare(chunk, *parameters)` of each chunk: once if it can be kept, else on every pass."""
+
+    def sum(self, statistics: Callable[..., Sums], *parameters: Any) -> Sums:
+        """The `merge` of `statistics(chunk, *parameters)` over all chunks, in a fixed order."""
+
+
+def merge(left: Any, right: Any) -> Any:
+    """Add two statistics: named tuples field by field, anything else by its own `+`."""
+    if isinstance(left, tuple):
+        return type(left)(*map(merge, left, right))
+    return left + right
+
+
+@dataclass(frozen=True)
+class InMemory(Generic[Chunk]):
+    chunks: Sequence[Chunk]
+
+    def map(self, prepare: Callable[..., Other], *parameters: Any) -> "InMemory[Other]":
+        return InMemory(thread_map(lambda chunk: prepare(chunk, *parameters), self.chunks))
+
+    def sum(self, statistics: Callable[..., Sums], *parameters: Any) -> Sums:
+        return reduce(merge, self.map(statistics, *parameters).chunks)
+
+
+def row_slices(n_rows: int, width: int, cells: int = CHUNK_CELLS) -> list[slice]:
+    """Even slices of about `cells` cells. They depend on the shape alone, never on the thread count."""
+    count = max(1, -(-n_rows // max(1024, cells // max(width, 1))))
+    return [slice(start, stop) for start, stop in pairwise(n_rows * i // count for i in range(count + 1))]
+
+
+def in_memory(data: Dataset, cells: int = CHUNK_CELLS) -> InMemory[Dataset]:
+    return InMemory([data[part] for part in row_slices(*data.X.shape, cells)])

@@ -1,0 +1,88 @@
+"""The arrays that pass between layers, and what a fitted predictor promises."""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Index = slice | Ints | Bools
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows to predict.
+
+    values : (n, d), NaN in every gap. A category holds its level's code, from 0.
+    unavailable : (n, d), or None if no cell is. It marks the gaps that say nothing about the row, as
+        when a sensor is down. The other gaps are *absent*: like those in training, perhaps informative.
+    """
+
+    values: Floats
+    unavailable: Bools | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: Index) -> "Rows":
+        return Rows(self.values[index], None if self.unavailable is None else self.unavailable[index])
+
+    @property
+    def absent(self) -> Bools:
+        gaps = np.isnan(self.values)
+        return gaps if self.unavailable is None else gaps & ~self.unavailable
+
+    def blank(self, cells: Bools) -> "Rows":
+        """These rows with `cells`, of shape (n, d) or (d,), made unavailable."""
+        cells = np.broadcast_to(cells, self.values.shape)
+        unavailable = cells.copy() if self.unavailable is None else cells | self.unavailable
+        return Rows(np.where(cells, np.nan, self.values), unavailable)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows to learn from. Every gap in `X` is absent, `y` holds values or class codes, and weights are
+    positive: a weight of 2 counts as the row twice."""
+
+    X: Floats
+    y: Floats
+    weight: Floats
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __getitem__(self, index: Index) -> "Dataset":
+        return Dataset(self.X[index], self.y[index], self.weight[index])
+
+
+@dataclass(frozen=True)
+class Task:
+    """What the numbers of a `Dataset` mean.
+
+    levels : each column's number of levels, 0 for a quantity.
+    n_classes : 0 for regression.
+    """
+
+    levels: tuple[int, ...]
+    n_classes: int = 0
+
+
+class Predictor(Protocol):
+    """A tree of frozen dataclasses of arrays, which a model file can hold."""
+
+    def predict(self, rows: Rows) -> Floats:
+        """Means, (n, 1), or class probabilities, (n, n_classes). Finite for any pattern of gaps."""
+
+
+@runtime_checkable
+class CalibratedPredictor(Predictor, Protocol):
+    """A predictor that says how sure it is."""
+
+    def interval(self, rows: Rows, level: float) -> Floats:
+        """(n, 2) ends that hold the target with probability `level`. For regression."""
+
+    def label_sets(self, rows: Rows, level: float) -> Bools:
+        """(n, n_classes) sets that hold the class with probability `level`. For classification."""

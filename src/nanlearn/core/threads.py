@@ -1,0 +1,130 @@
+"""One level of threads, over work that releases the GIL.
+
+Pools last for one call, so a forked child inherits none. While one runs, BLAS keeps to a single thread.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
+_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import numpy  # noqa: F401  (loads the library that the controller looks for)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas:
+    """Holds BLAS at one thread for as long as any caller needs it, as the setting is process-wide."""
+
+    def __init__(self) -> None:
+        self.lock, self.holders, self.threads = threading.Lock(), 0, 1
+        self.limiter: Any = None
+
+    def __enter__(self) -> int:
+        """Returns the threads that BLAS had before, which is how threadpoolctl limits reach us."""
+        with self.lock:
+            if not self.holders:
+                libraries = _blas().lib_controllers
+                self.threads = min((library.num_threads for library in libraries), default=_cores())
+                self.limiter = _blas().limit(limits=1)
+            self.holders += 1
+            return self.threads
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                self.limiter.restore_original_limits()
+
+    def renew_lock(self) -> None:
+        self.lock = threading.Lock()
+
+
+_serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_serial_blas.renew_lock)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def thread_limit(n_jobs: int | None = None) -> Iterator[int]:
+    """Use at most `n_jobs` threads inside the block, and yield their number.
+
+    None or -1 means every core that affinity, threadpoolctl and any enclosing block allow; -2, one fewer.
+    """
+    with _serial_blas as blas_threads:
+        most = _allowed.get() or min(blas_threads, _cores())
+        if n_jobs is not None:
+            most = min(most, n_jobs) if n_jobs > 0 else max(1, most + 1 + n_jobs)
+        token = _allowed.set(most)
+        try:
+            yield most
+        finally:
+            _allowed.reset(token)
+
+
+def checkpoint() -> None:
+    """Long loops call this, so that a worker stops soon after Ctrl-C or another worker's failure."""
+    cancelled = _cancelled.get()
+    if cancelled is not None and cancelled.is_set():
+        raise KeyboardInterrupt
+
+
+def thread_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Results in order, with few items in flight. Work inside `function` stays on its one thread."""
+    with thread_limit() as n_threads:
+        pass
+    if n_threads == 1:
+        for item in items:
+            checkpoint()
+            with thread_limit():
+                result = function(item)
+            yield result
+        return
+
+    cancelled = threading.Event()
+
+    def enter_worker() -> None:
+        _allowed.set(1)
+        _cancelled.set(cancelled)
+
+    pending: deque[Future[Result]] = deque()
+    with _serial_blas, ThreadPoolExecutor(n_threads, initializer=enter_worker) as pool:
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > 2 * n_threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            cancelled.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    items = list(items)
+    if len(items) == 1:
+        checkpoint()
+        return [function(items[0])]
+    with thread_limit():
+        return list(thread_stream(function, items))
