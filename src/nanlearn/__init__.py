@@ -1,1 +1,42 @@
-"""Predict from tables with missing values."""
+"""Predict from tables with missing values.
+
+Names are imported on first use, so that the command line starts fast. To export one, add it to `_HOMES`
+and, for type checkers and editors, to the imports below.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nanlearn.core.errors import DataNotice as DataNotice
+    from nanlearn.core.errors import InputError as InputError
+    from nanlearn.demo import load_demo as load_demo
+    from nanlearn.estimators.persistence import load as load
+    from nanlearn.estimators.persistence import save as save
+
+    __version__: str
+
+_HOMES = {
+    "DataNotice": "core.errors",
+    "InputError": "core.errors",
+    "load": "estimators.persistence",
+    "load_demo": "demo",
+    "save": "estimators.persistence",
+}
+
+__all__ = sorted(_HOMES)
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,219 @@
+"""What every estimator shares.
+
+A concrete estimator declares its parameters, among them `missing_codes`, `categorical` and `n_jobs`, and
+implements `_fit_predictor`. One whose `fit` differs (it takes groups, has no target, or comes in parts)
+calls `_read` and sets `model_` itself:
+
+    training = self._read(X, y, sample_weight)
+    with self._threads():
+        self.model_ = training.model(fit(training.data, training.task, groups[training.kept]))
+
+`model_` is the only fitted state. Other fitted attributes are properties, so a loaded estimator is whole.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+from sklearn.utils.validation import column_or_1d
+
+from nanlearn.core.data import Bools, Dataset, Floats, Predictor, Task
+from nanlearn.core.errors import InputError
+from nanlearn.core.threads import thread_limit
+from nanlearn.estimators.training import Training, as_rows, read_weights, take_rows
+from nanlearn.tables import Schema, Target, infer_schema, infer_target
+
+
+class TableEstimator(BaseEstimator):
+    """An estimator on tables with gaps: NumPy, pandas, polars or Arrow."""
+
+    _task: ClassVar[str | None] = None
+    """"regression", "classification", or None for a transformer."""
+
+    missing_codes: Any
+    categorical: Any
+    n_jobs: int | None
+    model_: Any
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns seen in fit."""
+        return len(self._model.schema.names)
+
+    def flags(self, X: Any, unavailable: Any = None) -> list[str]:
+        """Say what is unusual about each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        unavailable : column names or bool array shaped like X, optional
+            Gaps that say nothing about the row, as when a sensor is down.
+
+        Returns
+        -------
+        list of str
+            For each row, the columns that have a gap never seen in training, a new level, or a value far
+            outside the training range. Empty text for an ordinary row.
+        """
+        return self._model.schema.flags(X, unavailable)
+
+    @property
+    def _model(self) -> Any:
+        try:
+            return self.model_
+        except AttributeError:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
+
+    def _read(self, X: Any, y: Any = None, sample_weight: Any = None, *, reset: bool = True) -> Training:
+        """Validate and encode. Without `reset`, through the fitted schema and target, for `partial_fit`."""
+        X = as_rows(X)
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        weight = read_weights(sample_weight, n_rows)
+        kept = np.flatnonzero(weight)
+        X = X if sample_weight is None else take_rows(X, kept)
+        schema = self._infer_schema(X) if reset else self._model.schema
+        values = schema.encode(X).values
+        target: Target | None = None
+        codes = np.zeros(len(kept))
+        if self._task:
+            y = take_rows(self._one_target(y, n_rows), kept)
+            target = infer_target(y, self._task) if reset else self._model.target
+            codes = target.encode(y)
+        return Training(schema, target, Dataset(values, codes, weight[kept]), kept)
+
+    def _infer_schema(self, X: Any) -> Schema:
+        return infer_schema(X, missing_codes=self.missing_codes, categorical=self.categorical)
+
+    def _one_target(self, y: Any, n_rows: int) -> Any:
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        y = as_rows(y)
+        if len(y) != n_rows:
+            raise InputError(f"X has {n_rows} rows but y has {len(y)}. Give one target for each row.")
+        return column_or_1d(y, warn=True) if len(getattr(y, "shape", ())) > 1 else y
+
+    def _threads(self) -> AbstractContextManager[Any]:
+        """Hold the block to `n_jobs`. With no limit this is free, which one-row predictions would feel."""
+        if self.n_jobs is None:
+            return nullcontext()
+        if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:
+            raise InputError(f"n_jobs must be a whole number other than 0, or None, but is {self.n_jobs!r}.")
+        return thread_limit(self.n_jobs)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class SupervisedEstimator(TableEstimator):
+    """What regressors and classifiers share."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table with gaps.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            NumPy, pandas, polars or Arrow, with numbers, text, booleans and dates as they are.
+        y : array-like of shape (n_samples,)
+            The target, without gaps.
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 2 counts as the row twice, and 0 leaves it out.
+        """
+        training = self._read(X, y, sample_weight)
+        with self._threads(), thread_limit():
+            self.model_ = training.model(self._fit_predictor(training.data, training.task))
+        return self
+
+    def predict(self, X: Any, unavailable: Any = None) -> NDArray[Any]:
+        """Predict each row from the cells that it has.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Columns match those of fit by name, or by position in an array. Any cell may be a gap.
+        unavailable : column names or bool array shaped like X, optional
+            Gaps that say nothing about the row, as when a sensor is down. Other gaps are taken to be like
+            those in training, where being missing may have carried information.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The expected value, or the likeliest class.
+        """
+        with self._threads():
+            return self._model.predict(X, unavailable)
+
+    def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
+        raise NotImplementedError
+
+
+class TableRegressor(RegressorMixin, SupervisedEstimator):
+    _task = "regression"
+
+
+class TableClassifier(ClassifierMixin, SupervisedEstimator):
+    _task = "classification"
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, in the order of `predict_proba`'s columns."""
+        return self._model.target.classes
+
+    def predict_proba(self, X: Any, unavailable: Any = None) -> Floats:
+        """Each class's probability, of shape (n_samples, n_classes). Arguments are as for `predict`."""
+        with self._threads():
+            return self._model.predict_proba(X, unavailable)
+
+
+class CalibratedRegressor(TableRegressor):
+    """A regressor whose predictor is a `CalibratedPredictor`."""
+
+    def predict_interval(self, X: Any, level: float = 0.9, unavailable: Any = None) -> Floats:
+        """Intervals that widen with what a row lacks.
+
+        Parameters
+        ----------
+        X, unavailable
+            As for `predict`.
+        level : float in (0, 1)
+            The share of targets that should fall inside, for rows like the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            Lower and upper ends.
+        """
+        with self._threads():
+            return self._model.predict_interval(X, level, unavailable)
+
+
+class CalibratedClassifier(TableClassifier):
+    """A classifier whose predictor is a `CalibratedPredictor`."""
+
+    def predict_set(self, X: Any, level: float = 0.9, unavailable: Any = None) -> Bools:
+        """The classes that cannot be ruled out.
+
+        Parameters
+        ----------
+        X, unavailable
+            As for `predict`.
+        level : float in (0, 1)
+            The share of rows whose set should hold their class, for rows like the training rows.
+
+        Returns
+        -------
+        bool ndarray of shape (n_samples, n_classes)
+            Columns follow `classes_`.
+        """
+        with self._threads():
+            return self._model.predict_set(X, level, unavailable)

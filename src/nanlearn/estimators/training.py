@@ -1,0 +1,64 @@
+"""From the arguments of `fit` to the arrays that the layers below learn from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import _safe_indexing
+
+from nanlearn.core.data import Dataset, Floats, Ints, Predictor, Task
+from nanlearn.core.errors import InputError
+from nanlearn.models import Model
+from nanlearn.tables import Schema, Target
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows of positive weight, encoded.
+
+    target : None for a transformer, whose `data.y` is all zeros.
+    kept : each row's position in the caller's table, to line up `groups` and ready-made splits.
+    """
+
+    schema: Schema
+    target: Target | None
+    data: Dataset
+    kept: Ints
+
+    @property
+    def task(self) -> Task:
+        return Task(self.schema.levels, self.target.n_classes if self.target else 0)
+
+    def model(self, predictor: Predictor) -> Model:
+        assert self.target is not None
+        return Model(self.schema, self.target, predictor)
+
+
+def as_rows(values: Any) -> Any:
+    """`values` as something with a length and rows, converted only if it has neither."""
+    return values if hasattr(values, "shape") or hasattr(values, "__len__") else np.asarray(values)
+
+
+def take_rows(values: Any, kept: Ints) -> Any:
+    return values if len(kept) == len(values) else _safe_indexing(values, kept)
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    try:
+        weight = np.array(sample_weight, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight must hold numbers, one for each row: {error}.") from None
+    if weight.ndim == 0:
+        weight = np.full(n_rows, weight)
+    if weight.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weight.shape}. Give one weight a row: ({n_rows},).")
+    if len(bad := np.flatnonzero(~(np.isfinite(weight) & (weight >= 0)))):
+        raise InputError(
+            f"Weights must be finite and not negative, but {len(bad)} are not; the first is {weight[bad[0]]} "
+            f"at position {bad[0]}. A weight of 0 leaves a row out."
+        )
+    if not weight.any():
+        raise InputError("Every weight is zero, which leaves no row to learn from.")
+    return weight

@@ -1,0 +1,29 @@
+"""An imputer, from a user's table to the same table without gaps."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from nanlearn.core.data import Floats, Rows
+from nanlearn.models.batches import by_chunks
+from nanlearn.tables import Schema
+
+
+class Filler(Protocol):
+    def fill(self, rows: Rows) -> Floats:
+        """(n, d) values in the table's units, with every gap filled."""
+
+
+@dataclass(frozen=True)
+class FillingModel:
+    """What an imputer's model file holds."""
+
+    schema: Schema
+    imputer: Filler
+
+    def fill(self, table: Any, unavailable: Any = None) -> Any:
+        """The table with its gaps filled, in the same kind of container."""
+        return self.schema.decode(self.outputs(self.schema.encode(table, unavailable)), table)
+
+    def outputs(self, rows: Rows) -> Floats:
+        """(n, d) filled values."""
+        return by_chunks(self.imputer.fill, rows)

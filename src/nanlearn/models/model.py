@@ -1,0 +1,83 @@
+"""A supervised model, from a user's table to answers in the target's own terms."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nanlearn.core.data import Bools, CalibratedPredictor, Floats, Predictor, Rows
+from nanlearn.core.errors import InputError
+from nanlearn.models.batches import by_chunks, notice_drift
+from nanlearn.tables import Schema, Target
+
+
+@dataclass(frozen=True)
+class Model:
+    """All that a model file holds, and all that predicting needs.
+
+    The `predict*` methods take a user's table. `outputs`, `interval` and `label_sets` take rows that
+    `encode` has read, for callers that ask several questions of one table.
+    """
+
+    schema: Schema
+    target: Target
+    predictor: Predictor
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether it gives intervals or sets. Cheaper than `isinstance` on a protocol."""
+        return hasattr(self.predictor, "interval") and hasattr(self.predictor, "label_sets")
+
+    def predict(self, table: Any, unavailable: Any = None) -> NDArray[Any]:
+        return self.decide(self.outputs(self.encode(table, unavailable)))
+
+    def predict_proba(self, table: Any, unavailable: Any = None) -> Floats:
+        if not self.target.n_classes:
+            raise InputError("This model predicts a quantity, so it has no class probabilities. Use predict.")
+        return self.outputs(self.encode(table, unavailable))
+
+    def predict_interval(self, table: Any, level: float = 0.9, unavailable: Any = None) -> Floats:
+        return self.interval(self.encode(table, unavailable), level)
+
+    def predict_set(self, table: Any, level: float = 0.9, unavailable: Any = None) -> Bools:
+        return self.label_sets(self.encode(table, unavailable), level)
+
+    def flags(self, table: Any, unavailable: Any = None) -> list[str]:
+        return self.schema.flags(table, unavailable)
+
+    def encode(self, table: Any, unavailable: Any = None) -> Rows:
+        rows = self.schema.encode(table, unavailable)
+        notice_drift(self.schema, rows)
+        return rows
+
+    def outputs(self, rows: Rows) -> Floats:
+        """Means, (n, 1), or class probabilities, (n, n_classes)."""
+        return self._floor(by_chunks(self.predictor.predict, rows))
+
+    def decide(self, outputs: Floats) -> NDArray[Any]:
+        """The prediction, (n,), that `outputs` stand for: the mean, or the likeliest class."""
+        return self.target.decode(outputs.argmax(axis=1)) if self.target.n_classes else outputs[:, 0]
+
+    def interval(self, rows: Rows, level: float) -> Floats:
+        if self.target.n_classes:
+            raise InputError("This model predicts classes, so it has no intervals. Use predict_set.")
+        predictor = self._calibrated(level)
+        return self._floor(by_chunks(lambda part: predictor.interval(part, level), rows))
+
+    def label_sets(self, rows: Rows, level: float) -> Bools:
+        if not self.target.n_classes:
+            raise InputError("This model predicts a quantity, so it has no class sets. Use predict_interval.")
+        predictor = self._calibrated(level)
+        return by_chunks(lambda part: predictor.label_sets(part, level), rows)
+
+    def _floor(self, values: Floats) -> Floats:
+        return np.maximum(values, 0.0) if self.target.never_negative else values
+
+    def _calibrated(self, level: float) -> CalibratedPredictor:
+        if not (isinstance(level, Real) and 0 < level < 1):
+            raise InputError(f"The level must lie between 0 and 1, such as 0.9 for 90%, but is {level!r}.")
+        if not self.is_calibrated:
+            raise InputError("This model was not calibrated. AutoRegressor and AutoClassifier are.")
+        return cast(CalibratedPredictor, self.predictor)
