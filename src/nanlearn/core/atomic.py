@@ -1,0 +1,48 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from nanlearn.core.errors import InputError
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a binary file that takes the place of `path` once the block ends without an error.
+
+    Until then, and after any failure, an existing file is untouched. Permissions are as `open` would leave
+    them, and a symbolic link is followed. A device or a pipe cannot be replaced, so it is written directly.
+    """
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Give the name of a file.")
+    if path.exists() and not path.is_file():
+        with path.open("wb") as file:
+            yield file
+        return
+
+    target = path.resolve()
+    if target.exists() and not os.access(target, os.W_OK):
+        raise InputError(f"Cannot write {path}: it is read-only. Choose another name, or allow writing.")
+    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+    try:
+        file = draft.open("xb")
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Choose a folder that exists and that you may write to."
+        ) from None
+    try:
+        with file:
+            if target.exists():
+                shutil.copymode(target, draft)  # Before any content, which may be private.
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

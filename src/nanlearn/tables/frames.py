@@ -1,0 +1,239 @@
+"""One view of every kind of table, and the way back to the user's kind."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from nanlearn.core.data import Floats
+from nanlearn.core.errors import InputError
+from nanlearn.tables import cells
+from nanlearn.tables.names import check_unique
+
+
+class Frame(Protocol):
+    """`names` is None for an array. `numeric` marks the columns that `numbers` can give as one block."""
+
+    names: tuple[str, ...] | None
+    shape: tuple[int, ...]
+    numeric: Sequence[bool]
+
+    def numbers(self, positions: Sequence[int]) -> Floats:
+        """These columns as floats. It may be the user's own memory, so never write to it."""
+
+    def cells(self, position: int) -> pa.Array: ...
+
+
+def positional_names(width: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(width))
+
+
+def _is_everything(positions: Sequence[int], width: int) -> bool:
+    return len(positions) == width and list(positions) == list(range(width))
+
+
+class ArrayFrame:
+    names: tuple[str, ...] | None = None
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array, self.shape = array, array.shape
+        self.numeric: Sequence[bool] = [array.dtype.kind in "fiu"] * array.shape[1]
+
+    def numbers(self, positions: Sequence[int]) -> Floats:
+        array = self.array if _is_everything(positions, self.shape[1]) else self.array[:, positions]
+        if isinstance(array, np.ma.MaskedArray):
+            return array.astype(np.float64).filled(np.nan)
+        return np.asarray(array, np.float64)
+
+    def cells(self, position: int) -> pa.Array:
+        return cells.from_numpy(self.array[:, position], f"x{position}")
+
+
+class _PandasFrame:
+    """Not through narwhals, which takes a frame apart by column when pandas can give a block at once."""
+
+    def __init__(self, frame: Any) -> None:
+        self.frame, self.shape = frame, frame.shape
+        self.names: tuple[str, ...] | None = tuple(map(str, frame.columns.tolist()))
+        self.numeric: Sequence[bool] = [dtype.kind in "fiu" for dtype in frame.dtypes.tolist()]
+
+    def numbers(self, positions: Sequence[int]) -> Floats:
+        frame = self.frame if _is_everything(positions, self.shape[1]) else self.frame.take(positions, axis=1)
+        try:
+            return frame.to_numpy(np.float64)
+        except (TypeError, ValueError):  # Nullable types hold pd.NA. Asking for NaN always would copy.
+            return frame.to_numpy(np.float64, na_value=np.nan)
+
+    def cells(self, position: int) -> pa.Array:
+        column = self.frame.iloc[:, position]
+        return _from_pandas(column, str(column.name))
+
+
+def _from_pandas(column: Any, name: str) -> pa.Array:
+    pandas, dtype = sys.modules["pandas"], column.dtype
+    if isinstance(dtype, pandas.CategoricalDtype):
+        codes, levels = column.array.codes, _from_pandas(dtype.categories, name)
+        return pa.DictionaryArray.from_arrays(codes, levels, mask=codes < 0, ordered=bool(dtype.ordered))
+    if isinstance(dtype, pandas.PeriodDtype):
+        return pa.array(column.array.to_timestamp())
+    if isinstance(dtype, pandas.IntervalDtype):
+        return pa.array([None if cell != cell else str(cell) for cell in column], pa.string())
+    if isinstance(dtype, np.dtype | pandas.SparseDtype):
+        return cells.from_numpy(column.to_numpy(), name)
+    return cells.from_arrow(pa.array(column.array), name)
+
+
+class _ColumnFrame:
+    """Columns that are held apart: Arrow's, or those of a dict."""
+
+    def __init__(self, names: Sequence[Any], columns: Sequence[Any], n_rows: int) -> None:
+        self.names: tuple[str, ...] | None = tuple(map(str, names))
+        self.columns, self.shape = columns, tuple((n_rows, len(columns)))  # noqa: C409
+        self.numeric: Sequence[bool] = [
+            pa.types.is_floating(column.type) or pa.types.is_integer(column.type) for column in columns
+        ]
+
+    def numbers(self, positions: Sequence[int]) -> Floats:
+        block = np.empty((self.shape[0], len(positions)), order="F")
+        for k, j in enumerate(positions):
+            block[:, k] = self.columns[j].to_numpy(zero_copy_only=False)
+        return block
+
+    def cells(self, position: int) -> pa.Array:
+        assert self.names is not None
+        return cells.from_arrow(self.columns[position], self.names[position])
+
+
+def open_frame(table: Any) -> Frame:
+    if type(table) is np.ndarray and table.ndim == 2 and table.dtype.kind == "f":
+        return ArrayFrame(table)
+    frame = _named_frame(table)
+    if frame is None:
+        return ArrayFrame(_as_matrix(table))
+    check_unique(frame.names or ())
+    return frame
+
+
+def _is_pandas(table: Any, kind: str = "DataFrame") -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(table, getattr(pandas, kind))
+
+
+def _other_dataframe(table: Any) -> Any:
+    """The narwhals view of a dataframe from polars or another library, else None."""
+    if isinstance(table, np.ndarray | list | tuple | Mapping | None):
+        return None
+    import narwhals
+
+    frame = narwhals.from_native(table, pass_through=True)
+    if isinstance(frame, narwhals.LazyFrame):
+        raise InputError("The table is lazy. Bring it into memory first, as with collect() or compute().")
+    return frame if isinstance(frame, narwhals.DataFrame) else None
+
+
+def _named_frame(table: Any) -> Frame | None:
+    if _is_pandas(table):
+        return _PandasFrame(table)
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return _ColumnFrame(table.column_names, table.columns, table.num_rows)
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        table = {name: table[name] for name in table.dtype.names}
+    elif isinstance(table, list) and table and all(isinstance(row, Mapping) for row in table):
+        names = dict.fromkeys(name for row in table for name in row)
+        table = {name: [row.get(name) for row in table] for name in names}
+    if isinstance(table, Mapping):
+        columns = [open_column(column, str(name)) for name, column in table.items()]
+        if len(set(map(len, columns))) > 1:
+            raise InputError("The columns have different lengths. Put None where a cell is missing.")
+        return _ColumnFrame(list(table), columns, len(columns[0]) if columns else 0)
+    frame = _other_dataframe(table)
+    return None if frame is None else _named_frame(frame.to_arrow())
+
+
+def as_array(values: Any) -> np.ndarray:
+    """An array-like as an array. Lists that hold text keep their objects, which NumPy would make text."""
+    if hasattr(values, "tocoo"):
+        raise InputError(
+            "Sparse input is not supported, since its empty cells could be zeros or gaps. "
+            "Convert it with toarray(), and put NaN in the gaps."
+        )
+    try:
+        array = np.asanyarray(values)
+    except ValueError:
+        raise InputError("The rows have different lengths. Put None where a cell is missing.") from None
+    if isinstance(values, list | tuple) and (
+        array.dtype.kind in "US" or (array.ndim == 2 and _has_bools(values))
+    ):
+        return np.array(values, object)
+    cells.check_real(array.dtype)
+    return array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
+
+
+def _has_bools(rows: Sequence[Any]) -> bool:
+    return any(isinstance(cell, bool) for cell in rows[0])
+
+
+def _as_matrix(table: Any) -> np.ndarray:
+    array = as_array(table)
+    if array.ndim != 2:
+        raise InputError(
+            f"Expected a table of rows and columns, got {type(table).__name__} of shape {array.shape}. "
+            "Reshape your data with reshape(-1, 1) for a single column or reshape(1, -1) for a single row."
+        )
+    return array
+
+
+def open_column(column: Any, name: str) -> pa.Array:
+    """The cells of a series, an Arrow array or a one-dimensional array-like."""
+    if _is_pandas(column, "Series") or _is_pandas(column, "Categorical"):
+        return _from_pandas(sys.modules["pandas"].Series(column), name)
+    if hasattr(column, "to_arrow"):
+        column = column.to_arrow()
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return cells.from_arrow(column, name)
+    if isinstance(column, list | tuple):
+        return cells.from_objects(column, name)
+    array = as_array(column)
+    if array.ndim != 1:
+        raise InputError(f"{name} should be a 1d array, got one of shape {array.shape}.")
+    return cells.from_numpy(array, name)
+
+
+def frame_like(columns: Mapping[str, Any], like: Any) -> Any:
+    """A dataframe of the same kind as `like`.
+
+    Parameters
+    ----------
+    columns : dict
+        Each column's name and its cells, as a list, a NumPy array or an Arrow array.
+    like : table
+        For an array or a list, the result is a pandas dataframe if pandas is installed, else Arrow's.
+    """
+    if isinstance(like, pa.Table | pa.RecordBatch):
+        return pa.table(dict(columns))
+    if not _is_pandas(like) and (frame := _other_dataframe(like)) is not None:
+        import narwhals
+
+        return narwhals.from_arrow(pa.table(dict(columns)), backend=frame.implementation).to_native()
+    if not _is_pandas(like) and find_spec("pandas") is None:
+        return pa.table(dict(columns))
+    import pandas
+
+    arrow = pa.Array | pa.ChunkedArray
+    return pandas.DataFrame({k: v.to_pandas() if isinstance(v, arrow) else v for k, v in columns.items()})
+
+
+def table_like(columns: Mapping[str, pa.Array], like: Any) -> Any:
+    """As `frame_like`, for the same rows as `like`: pandas keeps its labels, and an array stays one."""
+    if isinstance(open_frame(like), ArrayFrame):
+        if all(cells.kind_of(column) in ("number", "empty") for column in columns.values()):
+            return np.column_stack([cells.to_floats(column) for column in columns.values()])
+        return np.array([column.to_pylist() for column in columns.values()], object).T
+    table = frame_like(columns, like)
+    if _is_pandas(like):
+        table.index = like.index
+        table.columns = list(map({str(name): name for name in like.columns}.get, columns, columns))
+    return table

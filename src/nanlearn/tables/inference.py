@@ -1,0 +1,174 @@
+"""Deciding, once, what each column of a training table is."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nanlearn.core.data import Floats
+from nanlearn.core.errors import InputError
+from nanlearn.tables import cells as arrays
+from nanlearn.tables import suspects
+from nanlearn.tables.column import Column, as_number, loose_level
+from nanlearn.tables.frames import open_frame, positional_names
+from nanlearn.tables.limits import MAX_LEVELS, check_width
+from nanlearn.tables.messages import listing, notice, notice_gap_words, quoted
+from nanlearn.tables.names import codes_by_column, label, select
+from nanlearn.tables.scans import summarise
+from nanlearn.tables.schema import Schema
+from nanlearn.tables.text import gaps
+from nanlearn.tables.text.reading import Notation, settle
+
+_SAMPLE = 4096
+
+
+def infer_schema(table: Any, *, missing_codes: Any = None, categorical: Any = (), ignore: Any = ()) -> Schema:
+    """Settle each column's kind, levels and range, and give a `DataNotice` for whatever looks wrong.
+
+    Parameters
+    ----------
+    table : NumPy or masked array, list of rows, dict of columns, or a pandas, polars or Arrow table
+        Text is read as in a file, so that a column of "1.5", "NA" and "2" holds numbers.
+    missing_codes : value, list, or dict of column to either
+        Values that mean a gap, such as -99. In a dict, the key None stands for every column.
+    categorical : column names or positions
+        Columns to read as levels, whatever they look like.
+    ignore : column names or positions
+        Columns to leave out. Identifiers and free text are left out without being named.
+    """
+    frame = open_frame(table)
+    _check_shape(frame.shape)
+    names = frame.names or positional_names(frame.shape[1])
+    codes = codes_by_column(missing_codes, names)
+    forced = set(select(categorical, names, "categorical (--categorical)"))
+    ignored = set(select(ignore, names, "ignore (--ignore)"))
+    used = [j for j in range(len(names)) if j not in ignored]
+    block = [j for j in used if frame.numeric[j] and j not in forced and not codes[j]]
+
+    plain = [Column(names[j], "number") for j in block]
+    columns: dict[int, Column | None] = {}
+    if block:
+        columns.update(zip(block, _measured(plain, frame.numbers(block)), strict=True))
+    gap_words: dict[str, dict[str, int]] = {}
+    for j in used:
+        if j not in columns:
+            cells, gap_words[names[j]] = _typed(frame.cells(j), names[j], codes[j], j in forced)
+            columns[j] = _infer_column(cells, names[j], codes[j], j in forced)
+
+    kept = tuple(column for j in used if (column := columns[j]))
+    notice_gap_words(gap_words)
+    _notice_unused([names[j] for j in used if not columns[j]], kept)
+    return Schema(kept, names, frame.names is not None, frame.shape[0])
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    for size, what in zip(shape, ("sample", "feature"), strict=True):
+        if not size:
+            raise InputError(
+                f"The table is empty: it has 0 {what}(s) (shape={shape}) while a minimum of 1 is required."
+            )
+    check_width(shape[1])
+
+
+def _notice_unused(identifiers: list[str], kept: Sequence[Column]) -> None:
+    if not kept:
+        reason = f"{listing(identifiers)} hold identifiers or free text" if identifiers else "all are ignored"
+        raise InputError(f"No column is left to learn from: {reason}. Add columns, or use categorical.")
+    if identifiers:
+        notice(
+            f"Left out as identifiers or free text, since their values hardly repeat: {listing(identifiers)}. "
+            "To use one as levels, name it in categorical (--categorical)."
+        )
+    if empty := [column.name for column in kept if column.kind == "empty"]:
+        notice(f"Empty throughout training, so any later values will have no effect: {listing(empty)}.")
+
+
+def _typed(
+    cells: pa.Array, name: str, codes: tuple[str, ...], forced: bool
+) -> tuple[pa.Array, dict[str, int]]:
+    if arrays.kind_of(cells) != "text":
+        return cells, {}
+    return settle(name, cells, Notation(), codes, "category" if forced else None).read(cells)
+
+
+def _infer_column(cells: pa.Array, name: str, codes: tuple[str, ...], forced: bool) -> Column | None:
+    """None for an identifier or free text."""
+    kind = arrays.kind_of(cells)
+    if kind == "empty":
+        return Column(name, kind, gap_rate=1.0)
+    if not forced and kind in ("number", "date", "time"):
+        column = Column(name, kind, missing_codes=codes)
+        return _measured([column], column.encode(cells)[0][:, None])[0]
+
+    values, positions = arrays.distinct(cells)
+    counts = np.bincount(positions + 1, minlength=len(values) + 1)[1:]
+    if not forced and pa.types.is_string(values.type) and suspects.is_identifier(values, counts):
+        return None
+    if (n_levels := np.count_nonzero(counts)) > MAX_LEVELS:
+        raise InputError(
+            f"Column {quoted(name)} has {n_levels:,} levels, and the limit is {MAX_LEVELS:,}. "
+            "Merge its rare levels, or leave it out (--ignore)."
+        )
+    levels = _levels(values.filter(counts > 0), codes, kind == "category" and cells.type.ordered)
+    if not levels:
+        return Column(name, "empty", gap_rate=1.0)
+    column = Column(name, "boolean" if kind == "boolean" else "category", levels, missing_codes=codes)
+    return replace(column, gap_rate=float(np.isnan(column.encode(cells)[0]).mean()), high=len(levels) - 1.0)
+
+
+def _levels(values: pa.Array, codes: tuple[str, ...], ordered: bool) -> tuple[str, ...]:
+    """The values' labels, in their declared order if they have one, else sorted."""
+    gap_words = gaps.ANYWHERE
+    if pa.types.is_string(values.type):
+        gap_words = gap_words.difference(gaps.words_that_are_levels(values))
+    declared = set(map(loose_level, codes))
+    levels = [
+        level
+        for level in dict.fromkeys(arrays.labels(values))
+        if level not in gap_words and not (declared and loose_level(level) in declared)
+    ]
+    if not ordered:
+        levels.sort()
+        if all(as_number(level) is not None for level in levels):
+            levels.sort(key=float)
+    return tuple(levels)
+
+
+def _measured(columns: Sequence[Column], values: Floats) -> list[Column]:
+    """Quantities with their gap rates and ranges, given their (n, len(columns)) values."""
+    measured = []
+    for j, (n_gaps, low, high) in enumerate(summarise(values).T.tolist()):
+        column = columns[j]
+        if n_gaps == len(values):
+            measured.append(Column(column.name, "empty", gap_rate=1.0))
+            continue
+        if low == -np.inf or high == np.inf:
+            arrays.refuse_infinite(values[:, j], column.name)
+        measured.append(replace(column, gap_rate=n_gaps / len(values), low=low, high=high))
+    _notice_suspects(measured, values[:: -(-len(values) // _SAMPLE)])
+    return measured
+
+
+def _notice_suspects(columns: Sequence[Column], sample: Floats) -> None:
+    coded, row_numbers = [], []
+    for j, column in enumerate(columns):
+        # Codes and identifiers are round numbers, which spares a look at most measurements.
+        if column.kind != "number" or not any(round(end, 2) == end for end in (column.low, column.high)):
+            continue
+        if codes := suspects.suspected_codes(sample[:, j]):
+            coded.append(f"{' and '.join(map(label, codes))} in {quoted(column.name)}")
+        elif suspects.is_row_number(sample[:, j]):
+            row_numbers.append(column.name)
+    if coded:
+        rest = f"; and {len(coded) - 20:,} more" if len(coded) > 20 else ""
+        notice(
+            f"Far from their columns' other values, and perhaps codes for a gap: {'; '.join(coded[:20])}"
+            f"{rest}. They are read as numbers unless you declare them with missing_codes (--missing)."
+        )
+    if row_numbers:
+        notice(
+            f"Whole numbers that never repeat, and perhaps identifiers: {listing(row_numbers)}. "
+            "They are read as numbers unless you leave them out (--ignore)."
+        )

@@ -1,0 +1,262 @@
+"""What a model knows of its table: fixed at fit, and applied to every later one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nanlearn.core.data import Bools, Floats, Rows
+from nanlearn.core.errors import InputError
+from nanlearn.tables.cells import refuse_infinite
+from nanlearn.tables.column import QUANTITIES, Column
+from nanlearn.tables.frames import Frame, open_frame, table_like
+from nanlearn.tables.messages import listing
+from nanlearn.tables.names import as_list, match_columns, select
+from nanlearn.tables.scans import surprises
+
+_FLAGS = ("unavailable", "unseen gap", "new level", "out of range")
+_FAR = 0.5
+"""A value is out of range when it lies beyond training's range by this share of that range."""
+
+_DRIFT_RATE, _DRIFT_ERRORS, _DRIFT_ROWS = 0.2, 4.0, 20
+
+
+class Drift(NamedTuple):
+    """A column whose share of gaps in a batch is far from its share in training."""
+
+    name: str
+    training_rate: float
+    rate: float
+
+
+class _Encoded(NamedTuple):
+    values: Floats
+    declared: Bools | None
+    new_levels: dict[int, Bools]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns that a model reads. Made by `infer_schema`.
+
+    Attributes
+    ----------
+    columns : tuple of Column
+        In the order of the encoded array.
+    input_names : tuple of str
+        Every column of the training table, those left out included. An array's are "x0", "x1" and so on.
+    named : bool
+        Whether the training table had names. Columns match by name when both tables have them.
+    n_rows : int
+        The rows of the training table.
+    """
+
+    columns: tuple[Column, ...]
+    input_names: tuple[str, ...]
+    named: bool
+    n_rows: int
+
+    def __post_init__(self) -> None:
+        if not self.columns or not set(self.names) <= set(self.input_names) or self.n_rows < 1:
+            raise ValueError("A schema needs rows, and columns that are among its input names.")
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def levels(self) -> tuple[int, ...]:
+        """Each column's number of levels, 0 for a quantity."""
+        return tuple(len(column.levels) for column in self.columns)
+
+    @cached_property
+    def _positions(self) -> list[int]:
+        return match_columns(self.names, self.input_names)
+
+    @cached_property
+    def _plain(self) -> list[bool]:
+        """The columns whose numbers need no translation."""
+        return [column.kind == "number" and not column.missing_codes for column in self.columns]
+
+    @cached_property
+    def _complete(self) -> Bools:
+        return np.array([column.gap_rate == 0 for column in self.columns])
+
+    def encode(self, table: Any, unavailable: Any = None) -> Rows:
+        """The table as numbers.
+
+        Parameters
+        ----------
+        table : array, list of rows, or dataframe
+        unavailable : column names, or a boolean array shaped like the table
+            Cells whose values are to be disregarded and whose gaps say nothing about the row. A column
+            named here may be lacking from the table.
+
+        Returns
+        -------
+        Rows
+            New levels and gaps in columns that were complete in training are unavailable too. The values
+            may share memory with the table.
+        """
+        values, cells, new_levels = self._read(table, unavailable)
+        infinite, unseen = surprises(values, self._complete)
+        if infinite:
+            j = int(np.isinf(values).any(axis=0).argmax())
+            refuse_infinite(values[:, j], self.names[j])
+        if not (unseen or new_levels or cells is not None):
+            return Rows(values)
+        gaps = np.isnan(values) & self._complete
+        for j, new in new_levels.items():
+            gaps[:, j] |= new
+        return Rows(values, gaps if cells is None else gaps | cells)
+
+    def flags(self, table: Any, unavailable: Any = None) -> list[str]:
+        """For each row, what about it training never showed, or "".
+
+        A text such as "unseen gap: sbp; new level: drug; out of range: age, bmi". Declared cells are
+        listed after "unavailable".
+        """
+        values, declared, new_levels = self._read(table, unavailable)
+        marks = np.zeros(values.shape, np.uint8)  # 1 + the position in _FLAGS
+        marks[np.isnan(values) & self._complete] = 2
+        for j, new in new_levels.items():
+            marks[new, j] = 3
+        low, high = self._usual_range
+        marks[(values < low) | (values > high)] = 4
+        if declared is not None:
+            marks[declared] = 1
+        texts = np.full(len(values), "", object)
+        flagged = marks.any(axis=1)
+        distinct, of_row = np.unique(marks[flagged].view(f"V{len(self.columns)}"), return_inverse=True)
+        described = [self._describe(np.frombuffer(row, np.uint8)) for row in distinct.tolist()]
+        texts[flagged] = np.array(described, object)[of_row.ravel()]
+        return texts.tolist()
+
+    def drift(self, rows: Rows, unavailable: Any = None) -> list[Drift]:
+        """The columns whose gap rate is 20 points and four standard errors from training's.
+
+        Columns named in `unavailable`, as given to `encode`, are passed over. So is a batch under 20 rows.
+        """
+        if len(rows) < _DRIFT_ROWS:
+            return []
+        before = np.array([column.gap_rate for column in self.columns])
+        # Where training had gaps, an unavailable cell was declared or is a new level: neither is news.
+        counted = np.ones((1, len(before)), bool) if rows.unavailable is None else ~rows.unavailable
+        counted = np.broadcast_to(counted | self._complete, rows.values.shape)
+        n = np.maximum(counted.sum(axis=0), 1)
+        now = (np.isnan(rows.values) & counted).sum(axis=0) / n
+        pooled = (before * self.n_rows + now * n) / (self.n_rows + n)
+        error = np.sqrt(pooled * (1 - pooled) * (1 / n + 1 / self.n_rows))
+        drifted = (np.abs(now - before) >= np.maximum(_DRIFT_RATE, _DRIFT_ERRORS * error)) & (
+            n >= _DRIFT_ROWS
+        )
+        drifted &= np.array([column.kind != "empty" for column in self.columns])
+        if _is_mask(unavailable):
+            drifted &= ~self._complete
+        else:
+            drifted[self._declared_columns(unavailable)] = False
+        return [Drift(self.names[j], float(before[j]), float(now[j])) for j in np.flatnonzero(drifted)]
+
+    def decode(self, values: Floats, like: Any) -> Any:
+        """A filled array as the same kind of table as `like`, the table that it was encoded from.
+
+        It has the columns in `names`. Codes become levels again, and seconds become dates or times.
+        """
+        frame = open_frame(like)
+        if frame.names is None and all(frame.numeric) and all(c.kind == "number" for c in self.columns):
+            return values
+        columns = {
+            column.name: column.decode(values[:, k], frame.cells(j) if j >= 0 else None)
+            for k, (column, j) in enumerate(zip(self.columns, self._locate(frame), strict=True))
+        }
+        return table_like(columns, like)
+
+    @cached_property
+    def _usual_range(self) -> tuple[Floats, Floats]:
+        ranges = [(c.low, c.high) if c.kind in QUANTITIES else (-np.inf, np.inf) for c in self.columns]
+        low, high = np.array(ranges).T
+        return low - _FAR * (high - low), high + _FAR * (high - low)
+
+    def _describe(self, marks: np.ndarray) -> str:
+        return "; ".join(
+            f"{flag}: {', '.join(self.names[j] for j in columns)}"
+            for mark, flag in enumerate(_FLAGS, 1)
+            if len(columns := np.flatnonzero(marks == mark))
+        )
+
+    def _locate(self, frame: Frame) -> list[int]:
+        """Where each column is in the frame, or -1."""
+        if frame.names == self.input_names:
+            return self._positions
+        if frame.names is not None:
+            positions = match_columns(self.names, frame.names)
+            if self.named or min(positions) >= 0:
+                return positions
+        if frame.shape[1] != len(self.input_names):
+            raise InputError(
+                f"X has {frame.shape[1]} features, but nanlearn is expecting {len(self.input_names)} "
+                "features as input. Without names, columns match by position: give them all, in training's "
+                "order, with NaN where one was not measured."
+            )
+        return self._positions
+
+    def _declared_columns(self, unavailable: Any) -> list[int]:
+        chosen = set(select(unavailable, self.input_names, "unavailable (--unavailable)"))
+        return [k for k, j in enumerate(self._positions) if j in chosen]
+
+    def _declared_cells(self, unavailable: Any, frame: Frame, positions: list[int]) -> Bools:
+        if not _is_mask(unavailable):
+            columns = np.zeros(len(self.columns), bool)
+            columns[self._declared_columns(unavailable)] = True
+            return np.broadcast_to(columns, (frame.shape[0], len(columns)))
+        mask, marks = np.asarray(unavailable), open_frame(unavailable) if np.ndim(unavailable) == 2 else None
+        if mask.shape not in (frame.shape, frame.shape[1:]):
+            raise InputError(
+                f"unavailable has shape {mask.shape}, but the table has shape {frame.shape}. "
+                "Give a boolean array shaped like the table, or column names."
+            )
+        if marks and marks.names and frame.names and set(marks.names) == set(frame.names):
+            mask = mask[:, match_columns(frame.names, marks.names)]
+        return np.broadcast_to(mask.astype(bool), frame.shape)[:, positions] & (np.array(positions) >= 0)
+
+    def _read(self, table: Any, unavailable: Any) -> _Encoded:
+        frame = open_frame(table)
+        positions = self._locate(frame)
+        declared = None if unavailable is None else self._declared_cells(unavailable, frame, positions)
+        if declared is not None and not _is_mask(unavailable):
+            unread = self._declared_columns(unavailable)
+            positions = [-2 if k in unread else j for k, j in enumerate(positions)]
+        if -1 in positions:
+            lacking = [name for name, j in zip(self.names, positions, strict=True) if j == -1]
+            raise InputError(
+                f"The model was fitted with {listing(lacking)}, which this table lacks. Check the spelling, "
+                "or declare what was not measured with unavailable (--unavailable)."
+            )
+        values, new_levels = self._values(frame, positions)
+        if declared is None or not declared.any():
+            return _Encoded(values, None, new_levels)
+        return _Encoded(np.where(declared, np.nan, values), declared, new_levels)
+
+    def _values(self, frame: Frame, positions: list[int]) -> tuple[Floats, dict[int, Bools]]:
+        """The cells at `positions`, where a negative one gives NaN, and each column's new levels."""
+        if all(self._plain) and all(frame.numeric) and min(positions) >= 0:
+            return np.ascontiguousarray(frame.numbers(positions)), {}
+        block = [k for k, j in enumerate(positions) if j >= 0 and self._plain[k] and frame.numeric[j]]
+        values = np.full((frame.shape[0], len(positions)), np.nan, order="F")
+        if block:
+            values[:, block] = frame.numbers([positions[k] for k in block])
+        new_levels = {}
+        for k in sorted(set(range(len(positions))).difference(block)):
+            if positions[k] >= 0 and self.columns[k].kind != "empty":
+                values[:, k], new = self.columns[k].encode(frame.cells(positions[k]))
+                if new is not None and new.any():
+                    new_levels[k] = new
+        return np.ascontiguousarray(values), new_levels
+
+
+def _is_mask(unavailable: Any) -> bool:
+    if np.ndim(unavailable) == 2:
+        return True
+    items = as_list(unavailable)
+    return bool(items) and all(isinstance(item, bool | np.bool_) for item in items)

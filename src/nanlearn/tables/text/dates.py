@@ -1,0 +1,109 @@
+"""Dates, times and durations as people write them.
+
+ISO 8601 is one cast. Anything else is split into a day and a clock time, of which even a long column has
+few distinct ones, and those are read in Python.
+"""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+ORDERS = ("dmy", "mdy")
+DATE, TIME = pa.timestamp("us"), pa.duration("us")
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_OF = {name[:n]: i + 1 for i, name in enumerate(_MONTHS.split()) for n in (3, 4, 9)}
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_DAY, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>\d{4}|\d\d)"
+_SELF_EVIDENT = tuple(
+    re.compile(_WEEKDAY + layout, re.IGNORECASE)
+    for layout in (
+        r"(?P<y>\d{4})[-/.](?P<m>\d\d?|[a-z]{3})[-/.](?P<d>\d\d?)",
+        rf"{_DAY}[-/. ]*(?P<m>[a-z]{{3,9}})[-/., ]*{_YEAR}",
+        rf"(?P<m>[a-z]{{3,9}})[-/. ]+{_DAY}[-/., ]+{_YEAR}",
+    )
+)
+# Dots and a short year need two digits throughout, or a version such as 1.2.10 would be a date.
+_NUMERIC = re.compile(r"\d\d?[-/]\d\d?[-/](\d{4}|\d\d)|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d")
+_CLOCK = re.compile(
+    r"(?:(?P<days>-?\d+) days?,? ?)?(?P<sign>[+-])?(?P<h>\d+):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:[.,]\d+)?))?"
+    r"\s?(?:(?P<half>[ap])\.?m\.?)? ?(?:z|utc|gmt)?(?:(?P<zone>[+-]\d\d):?(?P<zone_minutes>\d\d)?)?",
+    re.IGNORECASE,
+)
+_DAY_AND_CLOCK = r"^(?P<day>.*?)(?:(?:T|,? +)(?P<clock>\d\d?:\d\d.*))?$"
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECONDS = 10**6
+
+
+def to_dates(text: pa.Array, date_format: str) -> pa.Array:
+    """Timestamps in UTC, null where a cell is no date. The format is "dmy", "mdy", "ymd" or strptime's."""
+    if "%" in date_format:
+        formatted = _each_distinct(text, partial(_formatted, date_format=date_format)).cast(DATE)
+        return pc.coalesce(formatted, to_dates(text, ""))
+    for iso in (DATE, pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            text[:64].cast(iso)  # Arrow is slow to fail on a whole column.
+            return text.cast(iso).cast(DATE)
+    day, clock = pc.extract_regex(text, _DAY_AND_CLOCK).flatten()
+    midnight = _each_distinct(day, partial(_midnight, order=date_format))
+    return pc.add(midnight, _each_distinct(clock, lambda cell: _clock(cell) if cell else 0)).cast(DATE)
+
+
+def to_times(text: pa.Array) -> pa.Array:
+    """Times of day and durations alike as durations, null where a cell is neither."""
+    return _each_distinct(text, _clock).cast(TIME)
+
+
+def fitting_orders(text: pa.Array) -> dict[str, pa.Array]:
+    """The dates under each order of day and month that reads the most cells. Equal readings count once."""
+    day_first, month_first = (to_dates(text, order) for order in ORDERS)
+    if day_first.equals(month_first):
+        return {"": day_first}
+    fewest = min(day_first.null_count, month_first.null_count)
+    readings = zip(ORDERS, (day_first, month_first), strict=True)
+    return {order: dates for order, dates in readings if dates.null_count == fewest}
+
+
+def _each_distinct(text: pa.Array, read: Callable[[str], int | None]) -> pa.Array:
+    encoded = text.dictionary_encode()
+    return pa.array(map(read, encoded.dictionary.to_pylist()), pa.int64()).take(encoded.indices)
+
+
+def _formatted(cell: str, date_format: str) -> int | None:
+    with suppress(ValueError):
+        moment = datetime.strptime(cell, date_format)
+        return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // datetime.resolution
+    return None
+
+
+def _midnight(cell: str, order: str) -> int | None:
+    parts = next((found.groupdict() for layout in _SELF_EVIDENT if (found := layout.fullmatch(cell))), None)
+    if parts is None:
+        if not order or not _NUMERIC.fullmatch(cell):
+            return None
+        parts = dict(zip(order, re.split("[-/.]", cell), strict=True))
+    year = int(parts["y"])
+    if len(parts["y"]) == 2:
+        year += 2000 if year < 69 else 1900  # As strptime has it.
+    month = int(parts["m"]) if parts["m"].isdigit() else _MONTH_OF.get(parts["m"].lower(), 0)
+    with suppress(ValueError):
+        return (date(year, month, int(parts["d"])) - _EPOCH.date()) // datetime.resolution
+    return None
+
+
+def _clock(cell: str) -> int | None:
+    if len(cell) > 40 or not (found := _CLOCK.fullmatch(cell)):
+        return None
+    hours = int(found["h"])
+    if found["half"]:
+        hours = hours % 12 + 12 * (found["half"].lower() == "p")
+    seconds = 3600 * hours + 60 * int(found["m"]) + float((found["s"] or "0").replace(",", "."))
+    seconds = 86400 * int(found["days"] or 0) + (-seconds if found["sign"] == "-" else seconds)
+    if zone := found["zone"]:
+        seconds -= 3600 * int(zone) + 60 * int(zone[0] + (found["zone_minutes"] or "0"))
+    return round(seconds * _MICROSECONDS) if abs(seconds) < 1e12 else None

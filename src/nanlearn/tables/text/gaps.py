@@ -1,0 +1,43 @@
+"""The ways in which people and programs write a gap."""
+
+from functools import lru_cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+ANYWHERE = frozenset(
+    {"", "?", ".", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "null", "NULL", r"\N"}
+)
+"""Gaps in any column."""
+
+_WORDS = (
+    *("na", "n/a", "n.a.", "nan", "-nan", "null", "(null)", "none", "nil", "missing", "unknown", "(blank)"),
+    *("-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".."),
+    *("#div/0!", "#value!", "#num!", "#ref!", "#null!", "#name?"),
+)
+AMONG_VALUES = ANYWHERE | {case(word) for word in _WORDS for case in (str.lower, str.upper, str.title)}
+"""Gaps among numbers, dates and booleans. Among words, "None" or "-" may well be an answer."""
+
+
+@lru_cache(maxsize=64)
+def _word_set(words: frozenset[str]) -> pa.Array:
+    return pa.array(sorted(words), pa.string())
+
+
+def blank(text: pa.Array, words: frozenset[str]) -> tuple[pa.Array, dict[str, int]]:
+    """The trimmed cells with nulls in place of `words`, and how often each word but "" was found."""
+    text = pc.utf8_trim_whitespace(text)
+    gaps = pc.is_in(text, _word_set(words))
+    if not gaps.true_count:
+        return text, {}
+    counts = pc.value_counts(text.filter(gaps)).to_pylist()
+    found = {count["values"]: count["counts"] for count in counts if count["values"]}
+    return pc.if_else(gaps, pa.scalar(None, text.type), text), found
+
+
+def words_that_are_levels(text: pa.Array) -> tuple[str, ...]:
+    """Among two-letter codes, such as those of countries, "NA" is one more code."""
+    values = pc.utf8_trim_whitespace(pc.unique(text))
+    others = blank(values, ANYWHERE)[0].drop_null()
+    are_codes = len(others) and pc.all(pc.match_substring_regex(others, "^[A-Z]{2}$")).as_py()
+    return ("NA",) if are_codes and pc.any(pc.equal(values, "NA")).as_py() else ()

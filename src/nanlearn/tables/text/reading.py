@@ -1,0 +1,222 @@
+"""How one column of text is read: settled once, then applied to any number of batches."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nanlearn.core.errors import InputError
+from nanlearn.tables.messages import cell_at, notice, quoted
+from nanlearn.tables.text import dates, gaps, numbers
+
+_SAMPLE = 2000
+_NEARLY_ALL = 0.8
+_WAYS_OUT = (
+    "Correct it, declare it a gap with missing_codes (--missing), read the column as levels with "
+    "categorical (--categorical), or leave the column out (--ignore)."
+)
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How numbers and dates are spelled.
+
+    `decimal` and `date_format` are certain. The likely ones decide only where both readings fit a column.
+    A file with semicolons hints at decimal commas, so there "1.234" is as doubtful as "1,234" is anywhere.
+    """
+
+    decimal: str | None = None
+    date_format: str | None = None
+    likely_decimal: str | None = None
+    likely_order: str | None = None
+    semicolons: bool = False
+
+    def agreeing_with(self, others: Iterable["Notation"]) -> "Notation":
+        """This notation, taking as likely whatever the other columns of its table agree on."""
+        others = list(others)
+        marks = {other.decimal for other in others} - {None}
+        orders = {other.date_format for other in others} - {None}
+        return replace(
+            self,
+            likely_decimal=marks.pop() if len(marks) == 1 else None,
+            likely_order=orders.pop() if len(orders) == 1 else None,
+        )
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`kind` is "number", "date", "time", "boolean" or "category". `gap_words` become nulls."""
+
+    name: str
+    kind: str
+    gap_words: frozenset[str]
+    notation: Notation = Notation()
+
+    def read(self, text: pa.Array, first_row: int = 0) -> tuple[pa.Array, dict[str, int]]:
+        """The typed cells, and how often each word was read as a gap. A cell that does not fit raises."""
+        text, found = gaps.blank(text, self.gap_words)
+        if self.kind == "category":
+            return text, found
+        if self.kind == "number":
+            return self._numbers(text, first_row), found
+        if self.kind == "date":
+            values = self._dates(text, first_row)
+        else:
+            values = dates.to_times(text) if self.kind == "time" else _booleans(text)
+        self._refuse(text, pc.and_(text.is_valid(), values.is_null()), first_row)
+        return values, found
+
+    def _refuse(self, text: pa.Array, strays: pa.Array, first_row: int) -> None:
+        if strays.true_count:
+            i = pc.index(strays, True).as_py()
+            spelling = {"number": " If the decimal mark is the cause, give --decimal.", "date": _DATE_HINT}
+            raise InputError(
+                f"{cell_at(self.name, text[i], first_row + i)}, where a {self.kind} is expected. "
+                f"{_WAYS_OUT}{spelling.get(self.kind, '')}"
+            )
+
+    def _numbers(self, text: pa.Array, first_row: int) -> pa.Array:
+        notation = self.notation
+        point = notation.decimal or notation.likely_decimal or ("," if notation.semicolons else ".")
+        if point == "." or not pc.match_substring(text, ".").true_count:
+            values = numbers.plain_numbers(text)
+            if values is not None:
+                return values
+        marks = [notation.decimal] if notation.decimal else numbers.fitting_marks(text)
+        if len(marks) == 2 and (marked := pc.match_substring_regex(text, "[.,]")).true_count:
+            marks = [notation.likely_decimal or self._guess_mark(text, marked, first_row)]
+        mark = marks[0] if marks else max(numbers.MARKS, key=lambda m: numbers.fits(text, m).true_count)
+        self._refuse(text, pc.invert(numbers.fits(text, mark)), first_row)
+        return numbers.to_numbers(text, mark)
+
+    def _guess_mark(self, text: pa.Array, marked: pa.Array, first_row: int) -> str:
+        if not self.notation.semicolons and not pc.match_substring(text, ",").true_count:
+            return "."
+        i = pc.index(marked, True).as_py()
+        raise InputError(
+            f"{cell_at(self.name, text[i], first_row + i)}, which is ambiguous: its mark could be a "
+            "decimal mark or a thousands separator. Name the decimal mark with --decimal , or --decimal . "
+            "(in Python, convert the column to numbers)."
+        )
+
+    def _dates(self, text: pa.Array, first_row: int) -> pa.Array:
+        if self.notation.date_format:
+            return dates.to_dates(text, self.notation.date_format)
+        readings = dates.fitting_orders(text)
+        if len(readings) == 1:
+            return next(iter(readings.values()))
+        day_first, month_first = readings.values()
+        if day_first.null_count > text.null_count:
+            return day_first  # Neither order reads every cell, and that is the fault to report.
+        if self.notation.likely_order in readings:
+            return readings[self.notation.likely_order]
+        i = pc.index(pc.not_equal(day_first, month_first), True).as_py()
+        if text[i].as_py()[:6].count(".") == 2:
+            return day_first  # No country writes the month first with dots.
+        raise InputError(
+            f"{cell_at(self.name, text[i], first_row + i)}, which is ambiguous: the day or the month "
+            "could come first. Give --date-format dmy or --date-format mdy (in Python, convert the column "
+            "to dates)."
+        )
+
+
+_DATE_HINT = " If dates are spelled in another way, give --date-format, such as %d/%m/%Y."
+
+
+def settle(
+    name: str,
+    text: pa.Array,
+    notation: Notation,
+    codes: Iterable[str] = (),
+    kind: str | None = None,
+    levels: Iterable[str] | None = None,
+) -> Reading:
+    """Decide how to read a column, from a sample of its cells.
+
+    `codes` are declared gaps. `kind` and `levels` are a fitted column's, where there is one.
+    """
+    gap_words = gaps.AMONG_VALUES.union(codes)
+    sample = _sample(text, gap_words)
+    kind = kind or _guess_kind(name, text, sample, gap_words, notation)
+    if kind == "category":
+        if levels is None and (levels := gaps.words_that_are_levels(text)):
+            notice(
+                f"In {quoted(name)}, 'NA' is read as a level, like the other two-letter codes. "
+                "If it is a gap, declare it with missing_codes (--missing)."
+            )
+        return Reading(name, kind, gaps.ANYWHERE.difference(levels).union(codes))
+    if kind == "number" and not notation.decimal and len(marks := numbers.fitting_marks(sample)) == 1:
+        notation = replace(notation, decimal=marks[0])
+    if kind == "date" and not notation.date_format and len(orders := dates.fitting_orders(sample)) == 1:
+        notation = replace(notation, date_format=next(iter(orders)) or None)
+    return Reading(name, kind, gap_words, notation)
+
+
+def _spread(cells: pa.Array) -> pa.Array:
+    if len(cells) <= _SAMPLE:
+        return cells
+    return cells.take(np.linspace(0, len(cells) - 1, _SAMPLE).astype(np.int64))
+
+
+def _sample(text: pa.Array, gap_words: frozenset[str]) -> pa.Array:
+    """Filled cells from all along the column. Only a sparse column needs a full pass."""
+    sample = gaps.blank(_spread(text), gap_words)[0].drop_null()
+    if len(sample) < _SAMPLE // 10 and len(text) > _SAMPLE:
+        return _spread(gaps.blank(text, gap_words)[0].drop_null())
+    return sample
+
+
+def _booleans(text: pa.Array) -> pa.Array:
+    return pc.index_in(pc.utf8_lower(text), pa.array(["false", "true"])).cast(pa.bool_())
+
+
+def _guess_kind(
+    name: str, text: pa.Array, sample: pa.Array, gap_words: frozenset[str], notation: Notation
+) -> str:
+    if not len(sample):
+        # "None" alone is an answer, such as to "which drug?"
+        return "category" if len(_sample(text, gaps.ANYWHERE)) else "number"
+    if not _booleans(sample).null_count:
+        filled = gaps.blank(pc.unique(text), gap_words)[0].drop_null()
+        return "category" if _booleans(filled).null_count else "boolean"
+
+    def nearly_all(values: pa.Array) -> bool:
+        return values.null_count <= (1 - _NEARLY_ALL) * len(sample)
+
+    date_format = notation.date_format
+    if date_format and "%" in date_format and nearly_all(dates.to_dates(sample, date_format)):
+        return "date"
+    is_number = pc.or_(*(numbers.fits(sample, mark) for mark in numbers.MARKS))
+    if 2 * is_number.true_count >= len(sample) or _censored(sample, is_number):
+        return _numbers_or_codes(name, sample, is_number)
+    if any(nearly_all(dates.to_dates(sample, order)) for order in (*dates.ORDERS, "ymd")):
+        return "date"
+    return "time" if nearly_all(dates.to_times(sample)) else "category"
+
+
+def _censored(sample: pa.Array, is_number: pa.Array) -> bool:
+    """Whether the cells are measurements, some of which only give a limit, such as "<0.5"."""
+    limits = pc.match_substring_regex(sample, r"^[<>≤≥]=? ?-?[\d.,]+$").true_count
+    return bool(limits and is_number.true_count) and limits + is_number.true_count >= _NEARLY_ALL * len(
+        sample
+    )
+
+
+def _numbers_or_codes(name: str, sample: pa.Array, is_number: pa.Array) -> str:
+    """The kind of a column that is mostly numbers. As "number", any other cell in it will be an error."""
+    values, strays = sample.filter(is_number), sample.filter(pc.invert(is_number))
+    whole = not pc.match_substring_regex(values, r"^\d+$").false_count
+    if whole and pc.match_substring_regex(values, r"^0\d").true_count:
+        return "category"  # Postcodes and the like, whose leading zeros matter.
+    if not len(strays) or _censored(sample, is_number):
+        return "number"
+    few_codes = whole and len(pc.unique(values)) <= min(12, len(values) // 3)
+    if not few_codes and (len(values) >= _NEARLY_ALL * len(sample) or len(pc.unique(strays)) <= 3):
+        return "number"
+    notice(
+        f"Column {quoted(name)} mixes numbers with text such as {quoted(strays[0])}, so it is read as text. "
+        "If that text marks a gap, declare it with missing_codes (--missing)."
+    )
+    return "category"
