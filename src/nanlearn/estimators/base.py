@@ -20,13 +20,14 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.validation import column_or_1d
 
 from nanlearn.core.data import Bools, Dataset, Floats, Predictor, Task
 from nanlearn.core.errors import InputError
 from nanlearn.core.threads import thread_limit
 from nanlearn.estimators.training import Training, as_rows, read_weights, take_rows
-from nanlearn.tables import Schema, Target, infer_schema, infer_target
+from nanlearn.store import NotSaved
+from nanlearn.tables import infer_schema, infer_target
+from nanlearn.tables.frames import open_frame
 
 
 class TableEstimator(BaseEstimator):
@@ -43,7 +44,14 @@ class TableEstimator(BaseEstimator):
     @property
     def n_features_in_(self) -> int:
         """The number of columns seen in fit."""
-        return len(self._model.schema.names)
+        return len(self._model.schema.input_names)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The columns seen in fit, if they had names."""
+        if not self._model.schema.named:
+            raise AttributeError(f"This {type(self).__name__} was fitted on columns without names.")
+        return np.array(self._model.schema.input_names, dtype=object)
 
     def flags(self, X: Any, unavailable: Any = None) -> list[str]:
         """Say what is unusual about each row.
@@ -71,31 +79,40 @@ class TableEstimator(BaseEstimator):
 
     def _read(self, X: Any, y: Any = None, sample_weight: Any = None, *, reset: bool = True) -> Training:
         """Validate and encode. Without `reset`, through the fitted schema and target, for `partial_fit`."""
+        self._check_parameters_were_saved()
         X = as_rows(X)
-        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        n_rows = open_frame(X).shape[0]
+        y = self._one_target_a_row(y, n_rows) if self._task else None
         weight = read_weights(sample_weight, n_rows)
         kept = np.flatnonzero(weight)
-        X = X if sample_weight is None else take_rows(X, kept)
-        schema = self._infer_schema(X) if reset else self._model.schema
-        values = schema.encode(X).values
-        target: Target | None = None
-        codes = np.zeros(len(kept))
-        if self._task:
-            y = take_rows(self._one_target(y, n_rows), kept)
-            target = infer_target(y, self._task) if reset else self._model.target
-            codes = target.encode(y)
-        return Training(schema, target, Dataset(values, codes, weight[kept]), kept)
+        if len(kept) < n_rows:
+            # Before anything is inferred, so that these rows leave no level, class or range behind.
+            X, y = take_rows(X, kept), None if y is None else take_rows(y, kept)
+        if reset:
+            schema = infer_schema(X, missing_codes=self.missing_codes, categorical=self.categorical)
+            target = infer_target(y, self._task) if self._task else None
+        else:
+            schema, target = self._model.schema, self._model.target if self._task else None
+        codes = target.encode(y) if target else np.zeros(len(kept))
+        return Training(schema, target, Dataset(schema.encode(X).values, codes, weight[kept]), kept)
 
-    def _infer_schema(self, X: Any) -> Schema:
-        return infer_schema(X, missing_codes=self.missing_codes, categorical=self.categorical)
+    def _check_parameters_were_saved(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, NotSaved):
+                raise InputError(
+                    f"This estimator's {name} was a {value.type_name}, which a model file does not keep. "
+                    f"To fit again, give it anew with set_params({name}=...)."
+                )
 
-    def _one_target(self, y: Any, n_rows: int) -> Any:
+    def _one_target_a_row(self, y: Any, n_rows: int) -> Any:
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        if np.isscalar(y):
+            raise InputError(f"y must hold the target's value for each row, but is {y!r}. Pass the column.")
         y = as_rows(y)
         if len(y) != n_rows:
-            raise InputError(f"X has {n_rows} rows but y has {len(y)}. Give one target for each row.")
-        return column_or_1d(y, warn=True) if len(getattr(y, "shape", ())) > 1 else y
+            raise InputError(f"X has {n_rows:,} rows but y has {len(y):,}. Give one target for each row.")
+        return y
 
     def _threads(self) -> AbstractContextManager[Any]:
         """Hold the block to `n_jobs`. With no limit this is free, which one-row predictions would feel."""

@@ -1,15 +1,19 @@
 """From the arguments of `fit` to the arrays that the layers below learn from."""
 
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing
 
 from nanlearn.core.data import Dataset, Floats, Ints, Predictor, Task
 from nanlearn.core.errors import InputError
 from nanlearn.models import Model
 from nanlearn.tables import Schema, Target
+from nanlearn.tables.frames import as_array
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,18 @@ class Training:
 
 
 def as_rows(values: Any) -> Any:
-    """`values` as something with a length and rows, converted only if it has neither."""
-    return values if hasattr(values, "shape") or hasattr(values, "__len__") else np.asarray(values)
+    """`values` as they are, unless they can only be turned into an array, which sparse ones refuse."""
+    only_converts = hasattr(values, "__array__") and not isinstance(values, Sized)
+    return as_array(values) if only_converts or issparse(values) else values
 
 
 def take_rows(values: Any, kept: Ints) -> Any:
-    return values if len(kept) == len(values) else _safe_indexing(values, kept)
+    """These rows of a table or a column, in the same container."""
+    if isinstance(values, Mapping):
+        return {name: take_rows(column, kept) for name, column in values.items()}
+    if isinstance(values, pa.Table | pa.RecordBatch | pa.Array | pa.ChunkedArray):
+        return values.take(kept)
+    return _safe_indexing(values, kept)
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats:
@@ -59,6 +69,6 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
             f"Weights must be finite and not negative, but {len(bad)} are not; the first is {weight[bad[0]]} "
             f"at position {bad[0]}. A weight of 0 leaves a row out."
         )
-    if not weight.any():
+    if n_rows and not weight.any():
         raise InputError("Every weight is zero, which leaves no row to learn from.")
     return weight

@@ -1,6 +1,5 @@
 """How a fitted model takes a batch of rows."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,12 +8,13 @@ from numpy.typing import NDArray
 
 from nanlearn.core.chunks import row_slices
 from nanlearn.core.data import Rows
-from nanlearn.core.errors import DataNotice
 from nanlearn.core.threads import thread_map
 from nanlearn.tables import Schema
+from nanlearn.tables.messages import notice, quoted
 
 # A quarter of a fit's chunk, as heads widen a row to hundreds of features.
 _CHUNK_CELLS = 2**15
+_MOST_NAMED = 12
 
 
 def by_chunks(function: Callable[[Rows], NDArray[Any]], rows: Rows) -> NDArray[Any]:
@@ -24,22 +24,24 @@ def by_chunks(function: Callable[[Rows], NDArray[Any]], rows: Rows) -> NDArray[A
         return function(rows)
     if n_rows == 0:
         # No predictor has to cope with an empty batch: one row shows the answer's shape.
-        return function(unknown_row(width))[:0]
+        return function(Rows(np.zeros((1, width))).blank(np.ones(width, dtype=bool)))[:0]
     parts = row_slices(n_rows, width, _CHUNK_CELLS)
     return np.concatenate(thread_map(lambda part: function(rows[part]), parts))
 
 
-def unknown_row(width: int) -> Rows:
-    """One row of which nothing is known."""
-    return Rows(np.zeros((1, width))).blank(np.ones(width, dtype=bool))
-
-
-def notice_drift(schema: Schema, rows: Rows) -> None:
+def notice_drift(schema: Schema, rows: Rows, unavailable: Any) -> None:
     """Say so when the batch's gaps are unlike training's, as the model would read meaning into them."""
-    if len(rows) > 1 and (drifted := list(schema.drift(rows))):
-        warnings.warn(
-            f"The share of gaps in {drifted} differs markedly from training's. If they come from an outage "
-            f"and say nothing about the rows, pass unavailable={drifted}.",
-            DataNotice,
-            stacklevel=2,
+    drifts = schema.drift(rows, unavailable)
+    if not drifts:
+        return
+    rates = "; ".join(
+        f"{quoted(name)} {now:.0%}, against {before:.0%}" for name, before, now in drifts[:_MOST_NAMED]
+    )
+    rest = f"; and {len(drifts) - _MOST_NAMED:,} more columns" if len(drifts) > _MOST_NAMED else ""
+    message = f"This batch's share of gaps differs markedly from training's: {rates}{rest}."
+    if emptier := [drift.name for drift in drifts[:_MOST_NAMED] if drift.rate > drift.training_rate]:
+        message += (
+            " If the new gaps say nothing about the rows, as in an outage, declare them with "
+            f"unavailable={emptier} (--unavailable)."
         )
+    notice(message)

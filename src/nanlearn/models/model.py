@@ -49,7 +49,7 @@ class Model:
 
     def encode(self, table: Any, unavailable: Any = None) -> Rows:
         rows = self.schema.encode(table, unavailable)
-        notice_drift(self.schema, rows)
+        notice_drift(self.schema, rows, unavailable)
         return rows
 
     def outputs(self, rows: Rows) -> Floats:

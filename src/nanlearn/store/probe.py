@@ -1,0 +1,40 @@
+"""A trial prediction, which finds parts that are each well formed but do not fit together."""
+
+import numpy as np
+
+from nanlearn.core.data import Rows
+from nanlearn.models import FillingModel, Model
+from nanlearn.tables import Schema
+
+
+def probe(model: Model | FillingModel) -> None:
+    rows = _trial_rows(model.schema)
+    with np.errstate(all="ignore"):
+        if isinstance(model, FillingModel):
+            # A column that was empty in training has nothing to be filled with.
+            filled = np.array([column.kind != "empty" for column in model.schema.columns])
+            _expect(model.outputs(rows)[:, filled], (len(rows), int(filled.sum())))
+            return
+        n_classes = model.target.n_classes
+        _expect(model.outputs(rows), (len(rows), max(n_classes, 1)))
+        if model.is_calibrated and n_classes:
+            _expect(model.label_sets(rows, 0.5), (len(rows), n_classes))
+        elif model.is_calibrated:
+            _expect(model.interval(rows, 0.5), (len(rows), 2))
+
+
+def _trial_rows(schema: Schema) -> Rows:
+    """Training's lowest values, its highest, a row with every usual gap, and one that is all unavailable."""
+    values = np.full((4, len(schema.columns)), np.nan)
+    for j, column in enumerate(schema.columns):
+        if column.kind != "empty":
+            low, high = (0, len(column.levels) - 1) if column.levels else (column.low, column.high)
+            values[:3, j] = low, high, np.nan if column.gap_rate else low
+    return Rows(values).blank(np.arange(4)[:, None] == 3)
+
+
+def _expect(answer: np.ndarray, shape: tuple[int, int]) -> None:
+    if answer.shape != shape:
+        raise ValueError(f"a trial prediction has the shape {answer.shape} instead of {shape}")
+    if not np.isfinite(answer).all():
+        raise ValueError("a trial prediction is not finite")

@@ -1,0 +1,26 @@
+"""The only classes that a model file can name.
+
+A key is part of the format: keep it when its class moves or is renamed. Modules load when a file needs them.
+"""
+
+from importlib import import_module
+
+CLASSES = {
+    "Column": "tables.column:Column",
+    "FillingModel": "models.filling:FillingModel",
+    "Model": "models.model:Model",
+    "Schema": "tables.schema:Schema",
+    "Target": "tables.target:Target",
+}
+
+
+def class_named(name: str) -> type:
+    if name not in CLASSES:
+        raise ValueError(f"it holds a {name!r}, which this release of nanlearn does not know")
+    module, attribute = CLASSES[name].split(":")
+    return getattr(import_module(f"nanlearn.{module}"), attribute)
+
+
+def name_of(cls: type) -> str | None:
+    home = f"{cls.__module__}:{cls.__qualname__}"
+    return next((name for name, listed in CLASSES.items() if home == f"nanlearn.{listed}"), None)

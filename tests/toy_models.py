@@ -1,0 +1,51 @@
+"""The smallest estimators that use every duty of the base, with answers that can be worked out by hand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nanlearn.core.data import Floats
+from nanlearn.estimators.base import CalibratedClassifier, CalibratedRegressor
+
+
+@dataclass(frozen=True)
+class Line:
+    """Least squares on mean-filled rows. Its interval reaches `10 * level` to each side."""
+
+    means: Floats
+    slopes: Floats
+    intercept: Floats
+
+    def predict(self, rows):
+        scores = np.where(np.isnan(rows.values), self.means, rows.values) @ self.slopes + self.intercept
+        if scores.shape[1] == 1:
+            return scores
+        odds = np.exp(10 * (scores - scores.max(axis=1, keepdims=True)))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def interval(self, rows, level):
+        return self.predict(rows) + [-10 * level, 10 * level]
+
+    def label_sets(self, rows, level):
+        return self.predict(rows) > 1 - level
+
+
+class Toy:
+    def __init__(self, cv=None, missing_codes=None, categorical=(), n_jobs=None):
+        self.cv, self.missing_codes, self.categorical, self.n_jobs = cv, missing_codes, categorical, n_jobs
+
+    def _fit_predictor(self, data, task):
+        means = np.ma.average(np.ma.masked_invalid(data.X), axis=0, weights=data.weight).filled(0)
+        centred = np.nan_to_num(data.X - means)
+        y = np.eye(task.n_classes)[data.y.astype(int)] if task.n_classes else data.y[:, None]
+        y_mean, root = np.average(y, axis=0, weights=data.weight), np.sqrt(data.weight)[:, None]
+        slopes = np.linalg.lstsq(root * centred, root * (y - y_mean), rcond=1e-10)[0]
+        return Line(means, slopes, y_mean - means @ slopes)
+
+
+class ToyRegressor(Toy, CalibratedRegressor):
+    pass
+
+
+class ToyClassifier(Toy, CalibratedClassifier):
+    pass
