@@ -3,7 +3,7 @@
 from nanlearn.tables.column import Column
 from nanlearn.tables.frames import frame_like
 from nanlearn.tables.inference import infer_schema
-from nanlearn.tables.schema import Drift, Schema
+from nanlearn.tables.schema import Schema
 from nanlearn.tables.target import Target, infer_target
 
-__all__ = ["Column", "Drift", "Schema", "Target", "frame_like", "infer_schema", "infer_target"]
+__all__ = ["Column", "Schema", "Target", "frame_like", "infer_schema", "infer_target"]

@@ -35,6 +35,10 @@ def kind_of(cells: pa.Array) -> str:
     return "time" if types.is_time(dtype) or types.is_duration(dtype) else "number"
 
 
+def is_text(cells: pa.Array) -> bool:
+    return cells.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
 def from_arrow(cells: pa.Array | pa.ChunkedArray, name: str) -> pa.Array:
     """One array, in which every gap is a null and all text has one type."""
     types = pa.types
@@ -51,7 +55,7 @@ def from_arrow(cells: pa.Array | pa.ChunkedArray, name: str) -> pa.Array:
         cells = (cells.cast(pa.string()) if types.is_decimal(dtype) else cells).cast(pa.float64())
         nans = pc.is_nan(cells)
         return pc.if_else(nans, pa.scalar(None, cells.type), cells) if nans.true_count else cells
-    if types.is_large_string(dtype) or types.is_string_view(dtype):
+    if is_text(cells):
         return cells.cast(pa.string())
     if types.is_nested(dtype) or "binary" in str(dtype):
         return from_objects(cells.to_pylist(), name)

@@ -1,7 +1,8 @@
 """Wording that the layer's errors and notices share."""
 
+import difflib
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from nanlearn.core.errors import DataNotice, InputError
 
@@ -24,6 +25,11 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     values = list(values)
     rest = f" and {len(values) - most:,} more" if len(values) > most else ""
     return ", ".join(map(quoted, values[:most])) + rest
+
+
+def suggestion(name: str, names: Sequence[str]) -> str:
+    close = difflib.get_close_matches(name, names, n=1)
+    return f"Did you mean {quoted(close[0])}?" if close else f"The columns are {listing(names)}."
 
 
 def cell_at(name: str, value: object, index: int) -> str:

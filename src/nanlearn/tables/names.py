@@ -1,6 +1,5 @@
 """Matching the names that users give to a table's columns, and the labels of cells to levels."""
 
-import difflib
 import re
 import unicodedata
 from collections import Counter
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from nanlearn.core.errors import InputError
-from nanlearn.tables.messages import listing, quoted
+from nanlearn.tables.messages import listing, quoted, suggestion
 
 
 def label(value: Any) -> str:
@@ -80,9 +79,9 @@ def select(columns: Any, names: Sequence[str], option: str) -> list[int]:
         if positions[i] < 0 and isinstance(column, Integral) and 0 <= int(column) < len(names):
             positions[i] = int(column)
         elif positions[i] < 0:
-            close = difflib.get_close_matches(str(column), names, n=1)
-            hint = f"Did you mean {quoted(close[0])}?" if close else f"The columns are {listing(names)}."
-            raise InputError(f"{option} names {quoted(column)}, which is not a column. {hint}")
+            raise InputError(
+                f"{option} names {quoted(column)}, which is not a column. {suggestion(str(column), names)}"
+            )
     return positions
 
 

@@ -22,14 +22,6 @@ _FAR = 0.5
 _DRIFT_RATE, _DRIFT_ERRORS, _DRIFT_ROWS = 0.2, 4.0, 20
 
 
-class Drift(NamedTuple):
-    """A column whose share of gaps in a batch is far from its share in training."""
-
-    name: str
-    training_rate: float
-    rate: float
-
-
 class _Encoded(NamedTuple):
     values: Floats
     declared: Bools | None
@@ -133,8 +125,8 @@ class Schema:
         texts[flagged] = np.array(described, object)[of_row.ravel()]
         return texts.tolist()
 
-    def drift(self, rows: Rows, unavailable: Any = None) -> list[Drift]:
-        """The columns whose gap rate is 20 points and four standard errors from training's.
+    def drift(self, rows: Rows, unavailable: Any = None) -> list[str]:
+        """The names of the columns whose gap rate is 20 points and four standard errors from training's.
 
         Columns named in `unavailable`, as given to `encode`, are passed over. So is a batch under 20 rows.
         """
@@ -156,7 +148,7 @@ class Schema:
             drifted &= ~self._complete
         else:
             drifted[self._declared_columns(unavailable)] = False
-        return [Drift(self.names[j], float(before[j]), float(now[j])) for j in np.flatnonzero(drifted)]
+        return [self.names[j] for j in np.flatnonzero(drifted)]
 
     def decode(self, values: Floats, like: Any) -> Any:
         """A filled array as the same kind of table as `like`, the table that it was encoded from.

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,6 +19,8 @@ _WORDS = (
 AMONG_VALUES = ANYWHERE | {case(word) for word in _WORDS for case in (str.lower, str.upper, str.title)}
 """Gaps among numbers, dates and booleans. Among words, "None" or "-" may well be an answer."""
 
+_SAMPLE = 2000
+
 
 @lru_cache(maxsize=64)
 def _word_set(words: frozenset[str]) -> pa.Array:
@@ -33,6 +36,20 @@ def blank(text: pa.Array, words: frozenset[str]) -> tuple[pa.Array, dict[str, in
     counts = pc.value_counts(text.filter(gaps)).to_pylist()
     found = {count["values"]: count["counts"] for count in counts if count["values"]}
     return pc.if_else(gaps, pa.scalar(None, text.type), text), found
+
+
+def _spread(cells: pa.Array) -> pa.Array:
+    if len(cells) <= _SAMPLE:
+        return cells
+    return cells.take(np.linspace(0, len(cells) - 1, _SAMPLE).astype(np.int64))
+
+
+def filled_sample(text: pa.Array, words: frozenset[str]) -> pa.Array:
+    """Filled cells from all along the column. Only a sparse column needs a full pass."""
+    sample = blank(_spread(text), words)[0].drop_null()
+    if len(sample) < _SAMPLE // 10 and len(text) > _SAMPLE:
+        return _spread(blank(text, words)[0].drop_null())
+    return sample
 
 
 def words_that_are_levels(text: pa.Array) -> tuple[str, ...]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,7 +10,6 @@ from nanlearn.core.errors import InputError
 from nanlearn.tables.messages import cell_at, notice, quoted
 from nanlearn.tables.text import dates, gaps, numbers
 
-_SAMPLE = 2000
 _NEARLY_ALL = 0.8
 _WAYS_OUT = (
     "Correct it, declare it a gap with missing_codes (--missing), read the column as levels with "
@@ -129,7 +127,7 @@ def settle(
     name: str,
     text: pa.Array,
     notation: Notation,
-    codes: Iterable[str] = (),
+    codes: tuple[str, ...] = (),
     kind: str | None = None,
     levels: Iterable[str] | None = None,
 ) -> Reading:
@@ -138,10 +136,10 @@ def settle(
     `codes` are declared gaps. `kind` and `levels` are a fitted column's, where there is one.
     """
     gap_words = gaps.AMONG_VALUES.union(codes)
-    sample = _sample(text, gap_words)
+    sample = gaps.filled_sample(text, gap_words)
     kind = kind or _guess_kind(name, text, sample, gap_words, notation)
     if kind == "category":
-        if levels is None and (levels := gaps.words_that_are_levels(text)):
+        if levels is None and (levels := set(gaps.words_that_are_levels(text)).difference(codes)):
             notice(
                 f"In {quoted(name)}, 'NA' is read as a level, like the other two-letter codes. "
                 "If it is a gap, declare it with missing_codes (--missing)."
@@ -154,20 +152,6 @@ def settle(
     return Reading(name, kind, gap_words, notation)
 
 
-def _spread(cells: pa.Array) -> pa.Array:
-    if len(cells) <= _SAMPLE:
-        return cells
-    return cells.take(np.linspace(0, len(cells) - 1, _SAMPLE).astype(np.int64))
-
-
-def _sample(text: pa.Array, gap_words: frozenset[str]) -> pa.Array:
-    """Filled cells from all along the column. Only a sparse column needs a full pass."""
-    sample = gaps.blank(_spread(text), gap_words)[0].drop_null()
-    if len(sample) < _SAMPLE // 10 and len(text) > _SAMPLE:
-        return _spread(gaps.blank(text, gap_words)[0].drop_null())
-    return sample
-
-
 def _booleans(text: pa.Array) -> pa.Array:
     return pc.index_in(pc.utf8_lower(text), pa.array(["false", "true"])).cast(pa.bool_())
 
@@ -177,7 +161,7 @@ def _guess_kind(
 ) -> str:
     if not len(sample):
         # "None" alone is an answer, such as to "which drug?"
-        return "category" if len(_sample(text, gaps.ANYWHERE)) else "number"
+        return "category" if len(gaps.filled_sample(text, gaps.ANYWHERE)) else "number"
     if not _booleans(sample).null_count:
         filled = gaps.blank(pc.unique(text), gap_words)[0].drop_null()
         return "category" if _booleans(filled).null_count else "boolean"

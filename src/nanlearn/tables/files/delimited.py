@@ -1,0 +1,143 @@
+"""CSV and TSV. Arrow splits the text into cells, and Python's csv module finds the line of a fault."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from nanlearn.core.errors import InputError
+from nanlearn.tables.files.header import HEAD_ROWS, column_names, find_header
+from nanlearn.tables.files.options import ReadOptions
+
+_DELIMITERS = ",;\t|"
+_BLOCK_BYTES = 2**22
+_HEAD_CHARACTERS = 2**23
+
+
+@dataclass(frozen=True)
+class DelimitedFile:
+    path: Path
+    names: tuple[str, ...]
+    encoding: str
+    delimiter: str
+    header_lines: int
+    first_row: int = 0
+    n_rows: int | None = None
+
+    def batches(self, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+        checked = False
+        try:
+            for batch in self._open(positions):
+                # Arrow lets a quote that is never closed swallow the rows below it.
+                if not checked and any(map(_spans_lines, batch.columns)):
+                    self._check_lines()
+                    checked = True
+                yield batch.columns
+        except (pa.ArrowInvalid, UnicodeError) as error:
+            if self._check_lines():
+                raise InputError(f"{self.path} cannot be read as delimited text: {error}") from None
+
+    def _open(self, positions: Sequence[int]) -> pyarrow.csv.CSVStreamingReader:
+        fields = [str(j) for j in range(len(self.names))]
+        return pyarrow.csv.open_csv(
+            self.path,
+            pyarrow.csv.ReadOptions(
+                column_names=fields,
+                skip_rows=self.header_lines,
+                encoding=self.encoding,
+                block_size=max(_BLOCK_BYTES, 256 * len(fields)),
+                use_threads=False,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=len(fields) > 1,  # With one column, an empty line is a gap.
+                invalid_row_handler=lambda row: "error" if row.text.strip(self.delimiter + " \t") else "skip",
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(fields, pa.string()),
+                include_columns=[fields[j] for j in positions],
+            ),
+        )
+
+    def _check_lines(self) -> int:
+        """Raise on the first faulty line. Otherwise, the number of rows."""
+        n_rows, line = 0, self.header_lines + 1
+        with _open_text(self.path, self.encoding) as text:
+            lines = islice(_decoded_lines(text, self.path), self.header_lines, None)
+            reader = csv.reader(lines, delimiter=self.delimiter, strict=True)
+            try:
+                for cells in reader:
+                    if len(cells) != len(self.names) and "".join(cells).strip():
+                        raise InputError(
+                            f"{self.path}, line {line}, has {len(cells)} cells where the header has "
+                            f"{len(self.names)}. Mend or remove a row that is cut short or is not data, and "
+                            f"put quotes around a cell that holds {self.delimiter!r}. If that is not the "
+                            "separator, give --delimiter."
+                        )
+                    n_rows, line = n_rows + bool(cells), self.header_lines + reader.line_num + 1
+            except csv.Error:
+                raise InputError(
+                    f'{self.path}, line {line}, opens a quote (") that is not closed at the end of its cell. '
+                    'Close it, and write a quote inside a cell as "".'
+                ) from None
+        return n_rows
+
+
+def open_delimited(path: Path, expected: Sequence[str], options: ReadOptions) -> DelimitedFile:
+    """Find the delimiter and the header: the pair that shows the most expected names, then the most names."""
+    with _open_text(path, options.encoding) as text:
+        head = io.StringIO(text.read(_HEAD_CHARACTERS), newline="")
+    lines = list(islice(_decoded_lines(head, path), HEAD_ROWS))
+    candidates = []
+    for delimiter in options.delimiter or _DELIMITERS:
+        rows, ends = _split(lines, delimiter)
+        if header := find_header(rows, expected):
+            cells = rows[header.row]
+            agreeing = sum(len(row) == len(cells) for row in rows[header.row :])
+            score = header.n_expected, len(cells) > 1, agreeing, header.n_filled
+            candidates.append((score, delimiter, cells, ends[header.row]))
+    if not candidates:
+        raise InputError(f"{path} is empty. It needs a row of column names, then a row for each case.")
+    _, delimiter, cells, line = max(candidates, key=lambda candidate: candidate[0])
+    return DelimitedFile(
+        path, column_names(cells, f"{path}, line {line},"), options.encoding, delimiter, line
+    )
+
+
+def _open_text(path: Path, encoding: str) -> TextIO:
+    return io.TextIOWrapper(pa.input_stream(path), encoding, errors="replace", newline="")
+
+
+def _decoded_lines(text: TextIO, path: Path) -> Iterator[str]:
+    for number, line in enumerate(text, 1):
+        if "\0" in line or "\N{REPLACEMENT CHARACTER}" in line:
+            raise InputError(
+                f"{path}, line {number}, is not text in the expected encoding (UTF-8 by default). Give "
+                "--encoding, such as cp1252 for a file from Windows or utf-16 for Excel's Unicode text."
+            )
+        yield line.removeprefix("\N{BYTE ORDER MARK}") if number == 1 else line
+
+
+def _split(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The rows, and the line on which each ends."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+    rows, ends = [], []
+    with suppress(csv.Error):  # With the wrong delimiter, a wide row is one oversized cell.
+        for row in reader:
+            rows.append(row)
+            ends.append(reader.line_num)
+    return rows, ends
+
+
+def _spans_lines(text: pa.Array) -> bool:
+    content = text.buffers()[2]
+    return content is not None and bool((np.frombuffer(content, np.uint8) == ord("\n")).any())

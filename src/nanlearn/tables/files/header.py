@@ -1,0 +1,39 @@
+"""Finding the row of names among the titles and notes that people put above a table."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nanlearn.tables.limits import check_width
+from nanlearn.tables.names import check_unique, loose_name
+
+HEAD_ROWS = 100
+"""The header is looked for in this many rows."""
+
+
+class Header(NamedTuple):
+    """Of two candidates, the greater is the likelier."""
+
+    n_expected: int
+    n_filled: int
+    row: int
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> Header | None:
+    """The first row with the most expected names that is about as wide as the table. None if all are blank."""
+    wanted = set(map(loose_name, expected))
+    filled = [[cell for cell in row if cell.strip()] for row in rows]
+    candidates = [
+        Header(len(wanted.intersection(map(loose_name, cells))) if wanted else 0, len(cells), i)
+        for i, cells in enumerate(filled)
+        if cells
+    ]
+    widest = max((header.n_filled for header in candidates), default=0)
+    return max(candidates, key=lambda h: (h.n_expected, 2 * h.n_filled > widest, -h.row), default=None)
+
+
+def column_names(cells: Sequence[str], where: str) -> tuple[str, ...]:
+    """The header's cells without padding. A column with no name has ""."""
+    check_width(len(cells))
+    names = tuple(" ".join(cell.split()) for cell in cells)
+    check_unique([name for name in names if name], where)
+    return names

@@ -1,0 +1,66 @@
+"""What a user may say about a file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from nanlearn.core.errors import InputError
+from nanlearn.tables.messages import quoted
+
+_ALIASES = {"tab": "\t", r"\t": "\t", "day-first": "dmy", "month-first": "mdy"}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a file. Each field has a flag of the same name, but `missing_codes` is --missing.
+
+    Attributes
+    ----------
+    encoding : str
+        Any of Python's text encodings.
+    delimiter : str, optional
+        One character, or "tab". By default whichever of , ; tab and | splits the header.
+    decimal : {".", ","}, optional
+        The decimal mark. By default the one that fits, and an error where both do.
+    date_format : str, optional
+        "dmy" (or "day-first"), "mdy" (or "month-first"), "ymd", or a strptime format such as "%Y%m%d".
+    sheet : str, optional
+        A workbook's sheet, by name or by number from 1. By default the first with the expected columns.
+    missing_codes : value, list, or dict of column to either
+        Values that mean a gap. In a dict, the key None stands for every column.
+    categorical : column names
+        Columns to read as levels, whatever they look like.
+    ignore : column names
+        Columns to leave out.
+    unavailable : column names
+        A model's columns whose cells are not to be read, and which the file may lack.
+    """
+
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    sheet: str | None = None
+    missing_codes: Any = None
+    categorical: Any = ()
+    ignore: Any = ()
+    unavailable: Any = ()
+
+    def __post_init__(self) -> None:
+        for field in ("delimiter", "date_format"):
+            value = getattr(self, field)
+            object.__setattr__(self, field, _ALIASES.get(value, value))
+        try:
+            "a".encode(self.encoding)
+        except LookupError:
+            raise _bad("--encoding", self.encoding, "an encoding such as cp1252 or utf-16") from None
+        delimiter = self.delimiter or ","
+        if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
+            raise _bad("--delimiter", delimiter, "one character, such as ';', or 'tab'")
+        if self.decimal not in (None, ".", ","):
+            raise _bad("--decimal", self.decimal, "'.' or ','")
+        if self.date_format not in (None, "dmy", "mdy", "ymd") and "%" not in str(self.date_format):
+            raise _bad("--date-format", self.date_format, "dmy, mdy, ymd, or a format such as %d/%m/%Y")
+
+
+def _bad(flag: str, value: object, wanted: str) -> InputError:
+    return InputError(f"{flag} is {quoted(value)}, but must be {wanted}.")

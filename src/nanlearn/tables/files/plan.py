@@ -1,0 +1,195 @@
+"""Which of a file's columns are read, under what names and as what: settled once for all its batches."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nanlearn.core.errors import InputError
+from nanlearn.core.threads import thread_map
+from nanlearn.tables import cells as arrays
+from nanlearn.tables.column import Column, numeric_codes
+from nanlearn.tables.files.options import ReadOptions
+from nanlearn.tables.messages import listing, notice, notice_gap_words, quoted, suggestion
+from nanlearn.tables.names import codes_by_column, match_columns, select
+from nanlearn.tables.schema import Schema
+from nanlearn.tables.text.reading import Notation, Reading, settle
+
+_AS_TYPED = "{} (as typed)"
+
+
+def as_typed(table: pa.Table, name: str) -> pa.ChunkedArray:
+    """A column that was read with `keep`, exactly as the file has it, also if the model reads it too."""
+    return table[_AS_TYPED.format(name) if _AS_TYPED.format(name) in table.column_names else name]
+
+
+@dataclass
+class Tally:
+    """What reading has passed over, to be said once at the end."""
+
+    gap_words: dict[str, Counter[str]] = field(default_factory=dict)
+    blank_rows: int = 0
+
+    def announce(self) -> None:
+        notice_gap_words(self.gap_words)
+        if self.blank_rows:
+            notice(f"Skipped {self.blank_rows:,} blank row{'s' * (self.blank_rows > 1)}.")
+
+
+@dataclass(frozen=True)
+class Output:
+    """One column of the result, made from the file's column `source`. `fitted` is the model's view of it."""
+
+    name: str
+    source: str
+    verbatim: bool = False
+    forced: bool = False
+    codes: tuple[str, ...] = ()
+    fitted: Column | None = None
+    reading: Reading | None = None
+
+    def settled(self, text: pa.Array, notation: Notation) -> "Output":
+        if self.fitted:
+            return replace(self, reading=self.fitted.reading(text, notation, self.codes))
+        kind = "category" if self.forced else None
+        return replace(self, reading=settle(self.name, text, notation, self.codes, kind))
+
+    def read(self, cells: pa.Array, first_row: int) -> tuple[pa.Array, dict[str, int]]:
+        """The typed cells, and how often each word or code was read as a gap."""
+        if self.verbatim:
+            return cells, {}
+        cells, found = arrays.from_arrow(cells, self.name), {}
+        if self.reading and pa.types.is_string(cells.type):
+            cells, found = self.reading.read(cells, first_row)
+        if arrays.kind_of(cells) == "number" and (codes := numeric_codes(self.codes)):
+            coded = pc.is_in(cells.cast(pa.float64(), safe=False), pa.array(codes))
+            found |= Counter(arrays.labels(cells.filter(coded)))
+            cells = pc.if_else(coded, pa.scalar(None, cells.type), cells)
+        if pa.types.is_floating(cells.type) and pc.is_inf(cells).true_count:
+            arrays.refuse_infinite(arrays.to_floats(cells), self.name, first_row)
+        # As a dictionary, the column is known for a category and is never typed a second time.
+        return cells.dictionary_encode() if self.forced or pa.types.is_string(cells.type) else cells, found
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`columns` are the file's columns that are read. A row is skipped, if at all, when all are blank."""
+
+    columns: tuple[str, ...]
+    outputs: tuple[Output, ...]
+    skips_blank_rows: bool
+
+    def settled(self, samples: Mapping[str, pa.Array], notation: Notation) -> "Plan":
+        """This plan with a reading for each column of text, given some or all of its cells."""
+
+        def settle_one(output: Output) -> Output:
+            is_text = output.source in samples and not output.verbatim
+            return output.settled(samples[output.source], notation) if is_text else output
+
+        outputs = list(map(settle_one, self.outputs))
+        agreed = notation.agreeing_with(output.reading.notation for output in outputs if output.reading)
+        for i, output in enumerate(outputs):
+            if reading := output.reading:
+                own = replace(
+                    agreed, decimal=reading.notation.decimal, date_format=reading.notation.date_format
+                )
+                outputs[i] = replace(output, reading=replace(reading, notation=own))
+        return replace(self, outputs=tuple(outputs))
+
+    def apply(self, batch: Mapping[str, pa.Array], first_row: int, tally: Tally) -> pa.Table:
+        results = thread_map(lambda output: output.read(batch[output.source], first_row), self.outputs)
+        for output, (_, found) in zip(self.outputs, results, strict=True):
+            if found:
+                tally.gap_words.setdefault(output.name, Counter()).update(found)
+        table = pa.table([cells for cells, _ in results], [output.name for output in self.outputs])
+        if self.skips_blank_rows and (blank := _blank_rows(list(batch.values()))) is not None:
+            tally.blank_rows += blank.true_count
+            return table.filter(pc.invert(blank))
+        return table
+
+
+def _blank_rows(columns: Sequence[pa.Array]) -> pa.Array | None:
+    blank = None
+    for cells in columns:
+        is_text = pa.types.is_string(cells.type)
+        here = pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True) if is_text else cells.is_null()
+        blank = here if blank is None else pc.and_(blank, here)
+        if not blank.true_count:
+            return None
+    return blank
+
+
+def draft_plan(
+    names: Sequence[str],
+    expected: Sequence[str],
+    options: ReadOptions,
+    schema: Schema | None,
+    keep: Sequence[str],
+) -> Plan:
+    """The plan for a file with these column names, short of the readings that its cells will settle."""
+    names = [name for name in names if name]
+    outputs = _all_columns(names, options) if schema is None else _model_columns(names, options, schema)
+    by_source = {output.source: output for output in outputs}
+    for name in expected:
+        if schema is None or name not in schema.input_names:
+            source = names[_find(name, names)]
+            codes = _codes(options, names)[source]
+            by_source[source] = replace(by_source.get(source, Output(name, source, codes=codes)), name=name)
+    outputs = list(by_source.values())
+    typed = {output.name for output in outputs}
+    for name, j in zip(keep, select(keep, names, "--keep"), strict=True):
+        outputs.append(Output(_AS_TYPED.format(name) if name in typed else name, names[j], verbatim=True))
+    if not outputs:
+        raise InputError("No column is left to read. Give the table a row of names, and --ignore fewer.")
+    # To a model, a row of empty cells is a case of which nothing is known, unless even its ID is empty.
+    others = set(names).difference(_model_sources(names, schema)) if schema else names
+    return Plan(tuple(names), tuple(outputs), skips_blank_rows=bool(others))
+
+
+def _find(name: str, names: Sequence[str]) -> int:
+    if (position := match_columns([name], names)[0]) < 0:
+        hint = " If the separator was misread, give --delimiter." if len(names) == 1 else ""
+        raise InputError(f"The table has no column {quoted(name)}. {suggestion(name, names)}{hint}")
+    return position
+
+
+def _codes(options: ReadOptions, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    return dict(zip(names, codes_by_column(options.missing_codes, names), strict=True))
+
+
+def _all_columns(names: Sequence[str], options: ReadOptions) -> list[Output]:
+    forced = set(select(options.categorical, names, "--categorical"))
+    ignored = set(select(options.ignore, names, "--ignore"))
+    codes = codes_by_column(options.missing_codes, names)
+    return [
+        Output(name, name, forced=j in forced, codes=codes[j])
+        for j, name in enumerate(names)
+        if j not in ignored
+    ]
+
+
+def _model_sources(names: Sequence[str], schema: Schema) -> dict[str, Column]:
+    """The file's name for each of the model's columns that it has."""
+    positions = match_columns(schema.names, names)
+    if not schema.named and min(positions) < 0 and len(names) == len(schema.input_names):
+        positions = match_columns(schema.names, schema.input_names)
+    return {names[j]: column for column, j in zip(schema.columns, positions, strict=True) if j >= 0}
+
+
+def _model_columns(names: Sequence[str], options: ReadOptions, schema: Schema) -> list[Output]:
+    sources, codes = _model_sources(names, schema), _codes(options, names)
+    declared = {
+        schema.input_names[j] for j in select(options.unavailable, schema.input_names, "--unavailable")
+    }
+    if not sources:
+        raise InputError(
+            f"The model was fitted with {listing(schema.names)}, all of which this table lacks: its columns "
+            f"are {listing(names)}. Check that it is the right file, and its --delimiter or --sheet."
+        )
+    unread = declared | {column.name for column in schema.columns if column.kind == "empty"}
+    return [
+        Output(column.name, source, verbatim=column.name in unread, codes=codes[source], fitted=column)
+        for source, column in sources.items()
+    ]

@@ -1,0 +1,109 @@
+"""Writing tables: Parquet exactly, and CSV or TSV that a spreadsheet will not run as formulas."""
+
+import gzip
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nanlearn.core.atomic import atomic_write
+from nanlearn.core.errors import InputError
+from nanlearn.tables.cells import from_arrow, kind_of
+from nanlearn.tables.files.sources import PARQUET, WORKBOOKS
+from nanlearn.tables.messages import notice
+
+_FORMULA = r"^(?:\s*[=+@-]|[\t\r])"
+_SIGNED_NUMBER = r"^\s*[+-][\d.,]*\d(?:[eE][+-]?\d+)?\s*$"
+_ROWS_AT_ONCE = 2**16
+
+
+def write_table(table: pa.Table, path: str | os.PathLike[str] | None = None) -> None:
+    """Write a table whole or not at all.
+
+    The name's ending chooses Parquet, TSV or, by default, CSV, and .gz compresses text. With no path, CSV
+    goes to standard output. In CSV and TSV, text that starts like a formula gets a leading apostrophe.
+    """
+    write_batches([table], path)
+
+
+def write_batches(batches: Iterable[pa.Table], path: str | os.PathLike[str] | None = None) -> None:
+    """As `write_table`, for one table or more with the same columns, holding one at a time."""
+    if path is None:
+        _write_delimited(iter(batches), _to_stdout, ",")
+        return
+    name = Path(path).name.lower()
+    if name.endswith(WORKBOOKS):
+        raise InputError(f"Cannot write the workbook {path}. End the name in .csv, .tsv or .parquet.")
+    delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+    with atomic_write(path) as file:
+        if name.endswith(PARQUET):
+            _write_parquet(iter(batches), file)
+        elif name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as compressed:
+                _write_delimited(iter(batches), compressed.write, delimiter)
+        else:
+            _write_delimited(iter(batches), file.write, delimiter)
+
+
+def _to_stdout(content: bytes) -> None:
+    sys.stdout.flush()
+    if hasattr(sys.stdout, "buffer"):
+        sys.stdout.buffer.write(content)
+    else:  # A notebook's, which takes only text.
+        sys.stdout.write(content.decode())
+    sys.stdout.flush()
+
+
+def _write_parquet(batches: Iterator[pa.Table], file: BinaryIO) -> None:
+    import pyarrow.parquet
+
+    first = next(batches)
+    with pyarrow.parquet.ParquetWriter(file, first.schema) as writer:
+        for batch in chain([first], batches):
+            writer.write_table(batch.cast(first.schema))
+
+
+def _write_delimited(batches: Iterator[pa.Table], write: Callable[[bytes], object], delimiter: str) -> None:
+    """Arrow's own writer quotes every text, so cells are joined here and quoted only where they must be."""
+    first = next(batches)
+    header = [pa.array([name]) for name in first.column_names]
+    pieces = (piece.columns for batch in chain([first], batches) for piece in batch.to_batches(_ROWS_AT_ONCE))
+    n_escaped = 0
+    for columns in chain([header], pieces):
+        spelled, counts = zip(*(_spell(cells, delimiter) for cells in columns), strict=True)
+        n_escaped += sum(counts)
+        # Alone on its line, an empty cell would pass for a blank line.
+        gap = '""' if len(spelled) == 1 else ""
+        rows = pc.binary_join_element_wise(*spelled, delimiter, null_handling="replace", null_replacement=gap)
+        if len(rows):
+            write(
+                pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")[0].as_py().encode()
+                + b"\n"
+            )
+    if n_escaped:
+        notice(
+            f"Put an apostrophe before {n_escaped:,} text cell{'s' * (n_escaped > 1)} starting with =, +, - "
+            "or @, which a spreadsheet would run as a formula. Parquet output is exact."
+        )
+
+
+def _spell(cells: pa.Array, delimiter: str) -> tuple[pa.Array, int]:
+    """The cells as they go in the file, and how many were escaped."""
+    cells = from_arrow(cells, "output")
+    text = cells.cast(pa.string())
+    if kind_of(cells) not in ("text", "category"):
+        return text, 0
+    formulas = pc.and_not(*(pc.match_substring_regex(text, p) for p in (_FORMULA, _SIGNED_NUMBER)))
+    if formulas.true_count:
+        text = pc.if_else(formulas, pc.binary_join_element_wise("'", text, ""), text)
+    # Some spreadsheets split at ; or a tab whatever the delimiter, which could start a cell with =.
+    delicate = pc.match_substring_regex(text, rf'[{delimiter};"\t\r\n]')
+    if delicate.true_count:
+        in_quotes = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(delicate, in_quotes, text)
+    return text, formulas.true_count
