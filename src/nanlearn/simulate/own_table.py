@@ -1,0 +1,74 @@
+"""Gaps for a table of the user's."""
+
+from functools import partial
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from nanlearn.core.data import Bools, Floats
+from nanlearn.core.errors import InputError
+from nanlearn.simulate.gates import Columns, Source, draw_mask
+from nanlearn.simulate.mechanisms import Mechanism, all_gates
+
+
+def add_gaps(table: Any, mechanism: Mechanism, *, seed: int = 0) -> Any:
+    """A copy of `table` with cells blanked by `mechanism`, whose rates are solved on this very table.
+
+    Blank the whole table and then split it, so that train and test share one mechanism.
+
+    Parameters
+    ----------
+    table : an (n, d) array, or a pandas, polars or Arrow table. Any column can be blanked, but those
+        whose values the mechanism reads must be numeric and complete.
+
+    Returns
+    -------
+    The same kind of table, with NaN or null in the gaps. An array of integers comes back as floats.
+    """
+    frame = nw.from_native(table, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        mask = _mask(frame.columns, [column.to_numpy() for column in frame.iter_columns()], mechanism, seed)
+        return _blank_frame(frame, mask).to_native()
+    array = np.asanyarray(table)
+    if array.ndim != 2:
+        raise InputError(f"The table has shape {array.shape}. Give a dataframe, or rows by columns.")
+    if array.dtype.kind != "f":
+        array = array.astype(float if array.dtype.kind in "biu" else object)
+    mask = _mask(list(range(array.shape[1])), list(np.ma.filled(array, np.nan).T), mechanism, seed)
+    blanked = array.copy()
+    blanked[mask] = np.ma.masked if np.ma.isMaskedArray(array) else np.nan
+    return blanked
+
+
+def _mask(names: list[Any], columns: list[np.ndarray], mechanism: Mechanism, seed: int) -> Bools:
+    if not columns or not len(columns[0]):
+        raise InputError("The table is empty. Give one with at least one row and one column.")
+    # A stream of its own, in case the table itself was drawn from this seed.
+    rng = np.random.default_rng(seed).spawn(1)[0]
+    source = Source(names, partial(_read, names, columns))
+    return draw_mask(all_gates(mechanism, source, rng), source, len(columns[0]), rng)
+
+
+def _read(names: list[Any], columns: list[np.ndarray], wanted: Columns | None) -> Floats:
+    values = np.empty((len(wanted or ()), len(columns[0])))
+    for row, position in zip(values, wanted or (), strict=True):
+        try:
+            row[:] = np.nan if columns[position].dtype.kind in "mM" else columns[position]
+        except (TypeError, ValueError):
+            row[:] = np.nan
+        if not np.isfinite(row).all():
+            raise InputError(
+                f"This mechanism reads column {names[position]!r}, which is not all finite numbers. "
+                "Use ByColumn to leave that column out, or to give it MCAR."
+            )
+    return values.T
+
+
+def _blank_frame(frame: nw.DataFrame[Any], mask: Bools) -> nw.DataFrame[Any]:
+    blanked = [
+        nw.when(nw.new_series("kept", ~gaps, backend=frame.implementation)).then(column).alias(column.name)
+        for column, gaps in zip(frame.iter_columns(), mask.T, strict=True)
+        if gaps.any()
+    ]
+    return frame.with_columns(blanked) if blanked else frame.clone()
