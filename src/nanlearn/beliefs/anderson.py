@@ -1,0 +1,62 @@
+"""Anderson acceleration of EM, with every leap checked against the likelihood."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from nanlearn.core.data import Floats
+
+MEMORY = 10
+SLACK = 1.0
+"""A loss of log-likelihood this small is no evidence against a leap."""
+
+
+class Step(NamedTuple):
+    """One pass over the rows from some parameters.
+
+    objective : their penalised log-likelihood.
+    update : the parameters that plain EM would go to.
+    change : the size of that move, in standard errors.
+    """
+
+    objective: float
+    update: Floats
+    change: float
+
+
+def accelerate(step: Callable[[Floats], Step], start: Floats, tolerance: float, max_passes: int) -> Floats:
+    """Iterate `step` to its fixed point. It may raise LinAlgError at parameters that are not valid."""
+    point, accepted = start, step(start)
+    updates, residuals = [accepted.update], [accepted.update - point]
+    for _ in range(max_passes - 1):
+        if accepted.change < tolerance:
+            break
+        leaps = len(updates) > 1
+        point = _extrapolate(updates, residuals) if leaps else accepted.update
+        outcome = _attempt(step, point) if leaps else step(point)
+        if outcome is None or (leaps and not outcome.objective >= accepted.objective - SLACK):
+            del updates[:-1], residuals[:-1]
+            continue
+        accepted = outcome
+        updates.append(accepted.update)
+        residuals.append(accepted.update - point)
+        del updates[:-MEMORY], residuals[:-MEMORY]
+    return accepted.update
+
+
+def _attempt(step: Callable[[Floats], Step], point: Floats) -> Step | None:
+    try:
+        with np.errstate(all="ignore"):
+            return step(point)
+    except np.linalg.LinAlgError:
+        return None
+
+
+def _extrapolate(updates: list[Floats], residuals: list[Floats]) -> Floats:
+    """The affine combination of past updates whose residuals cancel best."""
+    differences = np.diff(residuals, axis=0)
+    gram = differences @ differences.T
+    gram[np.diag_indices_from(gram)] *= 1 + 1e-8
+    mix = np.linalg.lstsq(gram, differences @ residuals[-1], rcond=1e-13)[0]
+    return updates[-1] - mix @ np.diff(updates, axis=0)

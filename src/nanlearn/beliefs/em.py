@@ -1,0 +1,154 @@
+"""Fit a Gaussian to incomplete rows by EM."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nanlearn.beliefs.anderson import Step, accelerate
+from nanlearn.beliefs.belief import BlockBelief
+from nanlearn.beliefs.gaussian import Gaussian
+from nanlearn.beliefs.kernel import Layout, lay_out
+from nanlearn.beliefs.patterns import find_patterns
+from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics, weighted_gram
+from nanlearn.core.chunks import Chunks, InMemory, row_slices
+from nanlearn.core.data import Floats
+
+TOLERANCE = 0.01
+"""EM stops once a pass moves the typical parameter by this share of its standard error."""
+MAX_PASSES = 300
+
+
+class LaidOut(NamedTuple):
+    Z: Floats
+    weight: Floats
+    layout: Layout
+
+
+class Moments(NamedTuple):
+    """Weighted sums over rows of their beliefs' means, of those means' squares and of their covariances."""
+
+    total: Floats
+    squares: Floats
+    spread: Floats
+    log_det: float
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Imaginary complete rows with independent columns, which keep the covariance regular."""
+
+    marginals: Marginals
+    rows: float
+
+    @classmethod
+    def suited_to(cls, marginals: Marginals, shrinkage: float) -> "Prior":
+        """Next to nothing where rows are plenty, plus `shrinkage` imaginary rows per real one."""
+        width = len(marginals.observed)
+        typical_count = width / np.sum(1 / np.maximum(marginals.observed, width))
+        return cls(marginals, 0.5 * width**2 / typical_count + (shrinkage + 1e-7) * marginals.rows)
+
+    def solve(self, moments: Moments) -> Gaussian:
+        """The M step."""
+        n = self.marginals.rows
+        mean = moments.total / n
+        scatter = moments.squares + moments.spread - n * np.outer(mean, mean)
+        return Gaussian(mean, (scatter + np.diag(self.rows * self.marginals.variance)) / (n + self.rows))
+
+    def objective(self, gaussian: Gaussian, moments: Moments) -> float:
+        """The log-likelihood of the observed cells plus the log-prior, up to a constant."""
+        n, mean = self.marginals.rows, gaussian.mean
+        scatter = moments.squares + np.outer(mean, n * mean - 2 * moments.total)
+        scatter += np.diag(self.rows * self.marginals.variance)
+        misfit = np.vdot(gaussian.precision, scatter)
+        return float(moments.log_det - (n + self.rows) * gaussian.log_det - misfit) / 2
+
+    def change(self, old: Gaussian, new: Gaussian) -> float:
+        """The root mean square move of the parameters, in the standard errors of complete data."""
+        stretch = old.whitener @ (new.covariance - old.covariance) @ old.whitener.T
+        shift = old.whitener @ (new.mean - old.mean)
+        n_parameters = len(shift) * (len(shift) + 3) / 2
+        return float(np.sqrt(self.marginals.rows * (np.sum(stretch**2) / 2 + shift @ shift) / n_parameters))
+
+
+def fit_gaussian(Z: Floats, weight: Floats | None = None, shrinkage: float = 0.0) -> Gaussian:
+    """The Gaussian that best explains the observed cells of Z, whose columns are of order one."""
+    return fit_gaussian_chunks(split(*condense(Z, np.ones(len(Z)) if weight is None else weight)), shrinkage)
+
+
+def fit_gaussian_chunks(
+    chunks: Chunks[Encoded], shrinkage: float = 0.0, start: Gaussian | None = None
+) -> Gaussian:
+    marginals = chunks.sum(marginal_statistics)
+    width = len(marginals.observed)
+    if not width:
+        return Gaussian(np.empty(0), np.empty((0, 0)))
+    prior, laid_out = Prior.suited_to(marginals, shrinkage), chunks.map(_lay_out)
+
+    def step(vector: Floats) -> Step:
+        gaussian = unpack(vector, width)
+        moments = laid_out.sum(_statistics, gaussian)
+        update = prior.solve(moments)
+        return Step(prior.objective(gaussian, moments), pack(update), prior.change(gaussian, update))
+
+    start = start or Gaussian(marginals.mean, np.diag(marginals.variance))
+    return unpack(accelerate(step, pack(start), TOLERANCE, MAX_PASSES), width)
+
+
+def pack(gaussian: Gaussian) -> Floats:
+    """Leaps are taken in the Cholesky factor, where any point is a covariance."""
+    return np.concatenate([gaussian.mean, gaussian.root.ravel()])
+
+
+def unpack(vector: Floats, width: int) -> Gaussian:
+    root = vector[width:].reshape(width, width)
+    return Gaussian(vector[:width].copy(), root @ root.T)
+
+
+def split(Z: Floats, weight: Floats) -> InMemory[Encoded]:
+    return InMemory([Encoded(Z[part], weight[part]) for part in row_slices(*Z.shape)])
+
+
+def condense(Z: Floats, weight: Floats) -> Encoded:
+    """Replace each frequent pattern's rows by a few weighted ones with the same mean and covariance.
+
+    Gaussian EM cannot tell the difference.
+    """
+    patterns = find_patterns(np.isnan(Z))
+    frequent = patterns.counts > 100 + 8 * Z.shape[1]
+    order, starts = patterns.rows_by_pattern()
+    rare = order[~frequent[patterns.of_row[order]]]
+    parts = [Encoded(Z.take(rare, axis=0), weight[rare])]
+    for k in np.flatnonzero(frequent):
+        rows = order[starts[k] : starts[k + 1]]
+        parts.append(_stand_ins(Z.take(rows, axis=0), weight[rows]))
+    return parts[0] if len(parts) == 1 else Encoded(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _stand_ins(Z: Floats, weight: Floats) -> Encoded:
+    """The mean, plus and minus each principal axis. The rows all have the same gaps."""
+    total, observed = weight.sum(), np.flatnonzero(~np.isnan(Z[0]))
+    mean = weight @ Z / total
+    covariance = (weighted_gram(Z, weight) / total - np.outer(mean, mean))[np.ix_(observed, observed)]
+    variances, axes = np.linalg.eigh(covariance)
+    steps = np.zeros((len(observed) + 1, Z.shape[1]))
+    steps[1:, observed] = (axes * np.sqrt(np.maximum(variances, 0) * len(steps))).T
+    return Encoded(mean + np.vstack([steps, -steps]), np.full(2 * len(steps), total / (2 * len(steps))))
+
+
+def belief_moments(belief: BlockBelief, weight: Floats, log_det: Floats) -> Moments:
+    return Moments(
+        weight @ belief.mean,
+        weighted_gram(belief.mean, weight),
+        belief.total_covariance(weight),
+        float(weight @ log_det[belief.layout.of_row]),
+    )
+
+
+def _lay_out(chunk: Encoded) -> LaidOut:
+    return LaidOut(*chunk, lay_out(np.isnan(chunk.Z)))
+
+
+def _statistics(chunk: LaidOut, gaussian: Gaussian) -> Moments:
+    belief, log_det = gaussian.condition_laid_out(chunk.Z, chunk.layout)
+    return belief_moments(belief, chunk.weight, log_det)

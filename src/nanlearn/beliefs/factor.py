@@ -1,0 +1,191 @@
+"""A factor model for wide tables: covariance W W' + diag(noise), whose belief costs D r^2 a row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nanlearn.beliefs.anderson import Step, accelerate
+from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
+from nanlearn.core.chunks import Chunks
+from nanlearn.core.data import Bools, Floats
+
+MAX_RANK = 64
+RANK_ROWS = 800
+"""The rank and the starting point come from this many rows."""
+TOLERANCE = 0.05
+MAX_PASSES = 25
+PRIOR_ROWS = 2.0
+"""Imaginary rows in which each column is pure noise."""
+
+
+@dataclass(frozen=True)
+class Factor:
+    """x = mean + loadings z + sqrt(noise) e, with z and e standard normal. loadings : (D, r)."""
+
+    mean: Floats
+    loadings: Floats
+    noise: Floats
+
+    @property
+    def covariance(self) -> Floats:
+        return self.loadings @ self.loadings.T + np.diag(self.noise)
+
+    @cached_property
+    def _information(self) -> Floats:
+        """What each observed cell adds to the precision of z, as a triangle."""
+        return _outer_triangles(self.loadings) / self.noise[:, None]
+
+    def posterior(self, Z: Floats) -> tuple[Floats, Floats]:
+        """The mean (n, r) and covariance (n, r, r) of z, given each row's observed cells."""
+        observed, rank = ~np.isnan(Z), self.loadings.shape[1]
+        spread = np.linalg.inv(_from_triangles(observed @ self._information, rank) + np.eye(rank))
+        pull = np.where(observed, (Z - self.mean) / self.noise, 0) @ self.loadings
+        return np.einsum("nij,nj->ni", spread, pull), spread
+
+    def condition(self, Z: Floats, unavailable: Bools | None = None) -> "FactorBelief":
+        gaps, (factors, spread) = np.isnan(Z), self.posterior(Z)
+        return FactorBelief(np.where(gaps, self.mean + factors @ self.loadings.T, Z), gaps, spread, self)
+
+    def marginal(self, width: int) -> "Factor":
+        return Factor(self.mean[:width].copy(), self.loadings[:width].copy(), self.noise[:width].copy())
+
+    def regression(self, width: int) -> tuple[Floats, Floats]:
+        """Slopes and intercepts of the later columns on the first `width`."""
+        weighted = self.loadings[:width] / self.noise[:width, None]
+        precision = np.eye(weighted.shape[1]) + weighted.T @ self.loadings[:width]
+        slopes = weighted @ np.linalg.solve(precision, self.loadings[width:].T)
+        return slopes, self.mean[width:] - self.mean[:width] @ slopes
+
+
+@dataclass(frozen=True)
+class FactorBelief:
+    """C = W[m] spread W[m]' + diag(noise[m]) over each row's gaps m."""
+
+    mean: Floats
+    gaps: Bools
+    spread: Floats
+    model: Factor
+
+    def variance_along(self, directions: Floats) -> Floats:
+        loads = self._loads(directions)
+        shared = np.einsum("nrk,nrk->nk", loads, self.spread @ loads)
+        return shared + self.gaps @ (self.model.noise[:, None] * directions**2)
+
+    def times(self, directions: Floats) -> Floats:
+        return self._in_gaps(self.spread @ self._loads(directions), self.model.noise[:, None] * directions)
+
+    def deviations(self, noise: Floats) -> Floats:
+        width, rank = self.model.loadings.shape
+        own = np.sqrt(self.model.noise)[:, None] * noise[:width]
+        return self._in_gaps(np.linalg.cholesky(self.spread) @ noise[width : width + rank], own)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        own = np.sqrt(self.model.noise)[:, None] * rng.standard_normal((*self.mean.shape, 1))
+        factors = np.linalg.cholesky(self.spread) @ rng.standard_normal((*self.spread.shape[:2], 1))
+        return self.mean + self._in_gaps(factors, own)[:, :, 0]
+
+    def _loads(self, directions: Floats) -> Floats:
+        """W[m]' w[m] for each row and direction, (n, r, K)."""
+        products = self.model.loadings[:, :, None] * directions[:, None, :]
+        return np.tensordot(self.gaps, products, 1)
+
+    def _in_gaps(self, factors: Floats, own: Floats) -> Floats:
+        return (self.model.loadings @ factors + own) * self.gaps[:, :, None]
+
+
+class _Sums(NamedTuple):
+    """With u = (1, z): sums of E[uu'] over all rows and over those that show each column, and of x E[u]."""
+
+    everywhere: Floats
+    by_column: Floats
+    cross: Floats
+    log_likelihood: float
+
+
+def fit_factor(chunks: Chunks[Encoded], start: Factor) -> Factor:
+    """EM, from `guess_factor` or from an earlier fit."""
+    marginals, (width, rank) = chunks.sum(marginal_statistics), start.loadings.shape
+
+    def pack(model: Factor) -> Floats:
+        return np.column_stack([model.mean, np.log(model.noise), model.loadings]).ravel()
+
+    def unpack(vector: Floats) -> Factor:
+        table = vector.reshape(width, rank + 2)
+        return Factor(table[:, 0].copy(), table[:, 2:].copy(), np.exp(table[:, 1]))
+
+    def step(vector: Floats) -> Step:
+        model = unpack(vector)
+        sums = chunks.sum(_statistics, model)
+        update = _solve(sums, marginals)
+        moves = (update.loadings - model.loadings) ** 2 * (marginals.observed / update.noise)[:, None]
+        misfit = (marginals.variance + np.sum(model.loadings**2, axis=1)) / model.noise
+        log_prior = -PRIOR_ROWS * np.sum(np.log(model.noise) + misfit) / 2
+        return Step(sums.log_likelihood + log_prior, pack(update), float(np.sqrt(moves.mean())))
+
+    return unpack(accelerate(step, pack(start), TOLERANCE, MAX_PASSES))
+
+
+def guess_factor(Z: Floats) -> Factor:
+    """Principal components of the zero-filled rows: as many as stand clear of the noise's own spectrum."""
+    Z = Z[:: -(-len(Z) // RANK_ROWS)]
+    marginals = marginal_statistics(Encoded(Z, np.ones(len(Z))))
+    scale = np.sqrt(marginals.variance * np.maximum(marginals.observed, 1))
+    rows = np.nan_to_num((Z - marginals.mean) / scale)
+    tall = len(rows) > rows.shape[1]
+    energies, axes = np.linalg.eigh(rows.T @ rows if tall else rows @ rows.T)
+    energies, axes = np.maximum(energies[::-1], 0), axes[:, ::-1]
+
+    aspect = min(rows.shape) / max(rows.shape)
+    rank = 0
+    for _ in range(10):  # the noise level and the rank each set the other
+        edge = energies[rank:].mean() * (1 + np.sqrt(aspect)) ** 2
+        rank = int(np.clip(np.sum(energies > 1.1 * edge), 0, min(MAX_RANK, len(energies) - 1)))
+    rank = max(rank, 1)
+    components = axes[:, :rank] * np.sqrt(energies[:rank]) if tall else rows.T @ axes[:, :rank]
+    unexplained = np.clip(1 - np.sum(components**2, axis=1), 0.1, 1)
+    loadings = components * np.sqrt(marginals.variance)[:, None]
+    return Factor(marginals.mean, loadings, unexplained * marginals.variance)
+
+
+def _statistics(chunk: Encoded, model: Factor) -> _Sums:
+    Z, weight = chunk
+    observed, (factors, spread) = ~np.isnan(Z), model.posterior(Z)
+    first = np.column_stack([np.ones(len(Z)), factors])
+    rows, columns = np.tril_indices(first.shape[1])
+    second = _outer_triangles(first) + np.pad(spread, ((0, 0), (1, 0), (1, 0)))[:, rows, columns]
+    second *= weight[:, None]
+
+    residuals = np.where(observed, Z - model.mean - factors @ model.loadings.T, 0)
+    misfit = residuals**2 @ (1 / model.noise) + np.sum(factors**2, axis=1)
+    log_det = observed @ np.log(model.noise) - np.linalg.slogdet(spread)[1]
+    cross = np.where(observed, Z, 0).T @ (first * weight[:, None])
+    return _Sums(second.sum(axis=0), observed.T @ second, cross, -float(weight @ (misfit + log_det)) / 2)
+
+
+def _solve(sums: _Sums, marginals: Marginals) -> Factor:
+    size = sums.cross.shape[1]
+    grams = _from_triangles(sums.by_column, size) + np.diag([1e-9] + [PRIOR_ROWS] * (size - 1))
+    fits = np.linalg.solve(grams, sums.cross[:, :, None])[:, :, 0]
+    unexplained = np.maximum(marginals.squares - np.sum(fits * sums.cross, axis=1), 0)
+    noise = (unexplained + PRIOR_ROWS * marginals.variance) / (marginals.observed + PRIOR_ROWS)
+
+    # Standardising z again (parameter expansion) spares EM its slowest direction.
+    moments = _from_triangles(sums.everywhere[None], size)[0] / marginals.rows
+    centre = moments[0, 1:]
+    variances, axes = np.linalg.eigh(moments[1:, 1:] - np.outer(centre, centre))
+    root = axes * np.sqrt(variances) @ axes.T
+    return Factor(fits[:, 0] + fits[:, 1:] @ centre, fits[:, 1:] @ root, noise)
+
+
+def _outer_triangles(vectors: Floats) -> Floats:
+    rows, columns = np.tril_indices(vectors.shape[1])
+    return vectors[:, rows] * vectors[:, columns]
+
+
+def _from_triangles(triangles: Floats, size: int) -> Floats:
+    rows, columns = np.tril_indices(size)
+    position = np.empty((size, size), np.int64)
+    position[rows, columns] = position[columns, rows] = np.arange(len(rows))
+    return triangles.take(position, axis=1)

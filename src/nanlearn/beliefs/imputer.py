@@ -1,0 +1,111 @@
+"""Fill a table's gaps from the belief, in the table's own units."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nanlearn.beliefs.design import ABSENT
+from nanlearn.beliefs.model import BeliefModel, BeliefSpec, Mechanism, fit_beliefs
+from nanlearn.core.chunks import Chunks, row_slices
+from nanlearn.core.data import Dataset, Floats, Ints, Rows, Task
+from nanlearn.core.threads import thread_map
+
+
+@dataclass(frozen=True)
+class Imputer:
+    """levels : (d,), 0 for a quantity.
+    fallback : (d,), the fill of a column that the design leaves out, being constant or empty.
+    """
+
+    beliefs: BeliefModel
+    levels: Ints
+    fallback: Floats
+
+    def predict(self, rows: Rows) -> Floats:
+        return self.fill(rows)
+
+    def fill(self, rows: Rows) -> Floats:
+        """(n, d): conditional means for quantities, and the likeliest level for categories."""
+        filled = np.empty(rows.values.shape)
+
+        def fill_part(part: slice) -> None:
+            belief = self.beliefs.believe(self._without_absent_levels(rows[part]))
+            filled[part] = self._decode(rows.values[part], belief.mean)
+
+        thread_map(fill_part, row_slices(len(rows), self.beliefs.design.width))
+        return filled
+
+    def draw(self, rows: Rows, rng: np.random.Generator) -> Floats:
+        """(n, d): one draw of the gaps, independent from row to row."""
+        drawn = np.empty(rows.values.shape)
+        for part in row_slices(len(rows), self.beliefs.design.width):
+            belief = self.beliefs.believe(self._without_absent_levels(rows[part]))
+            drawn[part] = self._decode(rows.values[part], belief.draw(rng), belief.mean, rng)
+        return drawn
+
+    @property
+    def mean(self) -> Floats:
+        """(d,), NaN for a category."""
+        design, count = self.beliefs.design, self.beliefs.design.n_quantities
+        mean = np.where(self.levels > 0, np.nan, self.fallback)
+        mean[design.source[:count]] = (design.centre + design.scale * self.beliefs.law.mean)[:count]
+        return mean
+
+    @property
+    def covariance(self) -> Floats:
+        """(d, d), NaN for a category."""
+        design, count = self.beliefs.design, self.beliefs.design.n_quantities
+        covariance = np.where((self.levels[:, None] + self.levels) > 0, np.nan, 0.0)
+        scaled = self.beliefs.law.covariance * np.outer(design.scale, design.scale)
+        covariance[np.ix_(design.source[:count], design.source[:count])] = scaled[:count, :count]
+        return covariance
+
+    @cached_property
+    def _level_blocks(self) -> list[tuple[int, Ints]]:
+        design = self.beliefs.design
+        blocks = [
+            (j, np.flatnonzero((design.source == j) & (design.state > ABSENT)))
+            for j in np.flatnonzero(self.levels)
+        ]
+        return [(int(j), block) for j, block in blocks if len(block)]
+
+    def _without_absent_levels(self, rows: Rows) -> Rows:
+        """To be filled, a category's gap must be an unknown level, not a level of its own."""
+        return rows.blank(np.isnan(rows.values) & (self.levels > 0)) if self.levels.any() else rows
+
+    def _decode(
+        self,
+        values: Floats,
+        encoded: Floats,
+        means: Floats | None = None,
+        rng: np.random.Generator | None = None,
+    ) -> Floats:
+        """With `rng`, levels are drawn by their chances in `means`."""
+        design, count = self.beliefs.design, self.beliefs.design.n_quantities
+        fills = design.centre[:count] + design.scale[:count] * encoded[:, :count]
+        if count < values.shape[1]:
+            quantities, fills = fills, np.tile(self.fallback, (len(values), 1))
+            fills[:, design.source[:count]] = quantities
+        for j, block in self._level_blocks:
+            chances = np.maximum((encoded if means is None else means)[:, block] + design.centre[block], 1e-9)
+            codes = design.state[block]
+            if np.count_nonzero(design.source == j) == 1 and self.fallback[j] != codes[0]:
+                chances = np.column_stack([chances, np.maximum(1 - chances, 1e-9)])
+                codes = np.append(codes, self.fallback[j])
+            if rng is not None:
+                chances = chances / rng.exponential(size=chances.shape)  # the largest is then a fair draw
+            fills[:, j] = codes[chances.argmax(axis=1)]
+        return np.where(np.isnan(values), fills, values)
+
+
+def fit_imputer(
+    data: Dataset, task: Task, mechanism: Mechanism = "random", chunks: Chunks[Dataset] | None = None
+) -> Imputer:
+    """Ignores y."""
+    beliefs = fit_beliefs(data, task, BeliefSpec(mechanism), joint=False, chunks=chunks).model
+    levels, fallback = np.array(task.levels, np.int64), np.zeros(len(task.levels))
+    # A category's lowest code is the level that a lone indicator leaves implied.
+    others = np.setdiff1d(np.arange(len(levels)), beliefs.design.source[: beliefs.design.n_quantities])
+    fallback[others] = np.nan_to_num(np.fmin.reduce(data.X[:, others], axis=0))
+    return Imputer(beliefs, levels, fallback)

@@ -1,0 +1,125 @@
+"""A design and a law together: from a table's rows to beliefs."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from nanlearn.beliefs.belief import Belief
+from nanlearn.beliefs.design import Design, fit_design
+from nanlearn.beliefs.em import condense, fit_gaussian_chunks, split
+from nanlearn.beliefs.factor import Factor, fit_factor, guess_factor
+from nanlearn.beliefs.gaussian import Gaussian
+from nanlearn.beliefs.selection import SelfMasking
+from nanlearn.beliefs.selection_em import fit_self_masking
+from nanlearn.beliefs.sums import Encoded
+from nanlearn.core.chunks import Chunks
+from nanlearn.core.data import Dataset, Floats, Rows, Task
+
+Law = Gaussian | SelfMasking | Factor
+Mechanism = Literal["random", "mask", "self-masking", "factor"]
+
+WIDEST_DENSE = 1000
+"""A full covariance wider than this costs too much to fit."""
+
+
+@dataclass(frozen=True)
+class BeliefSpec:
+    """A choice of model for X.
+
+    mechanism : "random" ignores why cells are missing, "mask" adds the gaps as columns, "self-masking"
+        lets a column hide its own values, and "factor" is "random" with a low-rank covariance.
+    normalise : how far margins go from their own shape (0) to the normal one (1).
+    shrinkage : imaginary rows of independent columns, per real row.
+    """
+
+    mechanism: Mechanism = "random"
+    normalise: float = 0.0
+    shrinkage: float = 0.0
+
+    @property
+    def name(self) -> str:
+        margins = {0.0: [], 1.0: ["normal margins"]}.get(self.normalise, ["softened margins"])
+        return ", ".join([self.mechanism, *margins, *(["shrunk"] if self.shrinkage else [])])
+
+
+@dataclass(frozen=True)
+class BeliefModel:
+    design: Design
+    law: Law
+
+    def __post_init__(self) -> None:
+        if self.law.mean.shape != (self.design.width,):
+            raise ValueError("A law must be as wide as its design.")
+
+    def believe(self, rows: Rows) -> Belief:
+        return self.law.condition(self.design.encode(rows), self.design.unavailable(rows))
+
+
+class JointFit(NamedTuple):
+    """A model of X, and the regression on complete encoded rows that its joint fit with y implies."""
+
+    model: BeliefModel
+    slopes: Floats
+    intercept: Floats
+
+
+class _Targets(NamedTuple):
+    """How y joins the encoded columns: standardised, or as indicators of all its classes but the first."""
+
+    n_classes: int
+    centre: float
+    scale: float
+
+    def encode(self, y: Floats) -> Floats:
+        if self.n_classes:
+            return (y[:, None] == np.arange(1, self.n_classes)).astype(float)
+        return ((y - self.centre) / self.scale)[:, None]
+
+
+def fit_beliefs(
+    data: Dataset, task: Task, spec: BeliefSpec, *, joint: bool = True, chunks: Chunks[Dataset] | None = None
+) -> JointFit:
+    """Fit X, jointly with y unless told otherwise, which is much more efficient. Beliefs never read y.
+
+    chunks : all the rows, if `data` is only a sample of them.
+    """
+    design = fit_design(
+        data.X,
+        data.weight,
+        task.levels,
+        normalise=spec.normalise,
+        mask_columns=spec.mechanism == "mask",
+        chunks=chunks,
+    )
+    targets = _Targets(1, 0.0, 1.0)
+    if joint and task.n_classes <= 32:
+        targets = _Targets(task.n_classes, float(data.y.mean()), float(data.y.std()) or 1.0)
+    if design.width > WIDEST_DENSE or (spec.mechanism == "factor" and design.width < 2):
+        spec = replace(spec, mechanism="factor" if design.width > 1 else "random")
+
+    sample = _encode(data, design, targets)
+    law = _fit_law(
+        spec, design.width, sample, None if chunks is None else chunks.map(_encode, design, targets)
+    )
+    slopes, intercept = law.regression(design.width)
+    model = BeliefModel(design, law.marginal(design.width))
+    return JointFit(model, slopes * targets.scale, intercept * targets.scale + targets.centre)
+
+
+def _encode(data: Dataset, design: Design, targets: _Targets) -> Encoded:
+    Z, y = design.encode(Rows(data.X)), targets.encode(data.y)
+    return Encoded(np.concatenate([Z, y], axis=1) if y.size else Z, data.weight)
+
+
+def _fit_law(spec: BeliefSpec, width: int, sample: Encoded, stream: Chunks[Encoded] | None) -> Law:
+    """Passes over a stream are dear, so they start from the sample's fit."""
+    if spec.mechanism == "factor":
+        factor = fit_factor(split(*sample), guess_factor(sample.Z))
+        return factor if stream is None else fit_factor(stream, factor)
+    gaussian = fit_gaussian_chunks(split(*condense(*sample)), spec.shrinkage)
+    if stream is not None:
+        gaussian = fit_gaussian_chunks(stream, spec.shrinkage, gaussian)
+    if spec.mechanism == "self-masking" and width:
+        return fit_self_masking(stream or split(*sample), gaussian, width, spec.shrinkage)
+    return gaussian

@@ -1,0 +1,157 @@
+"""Self-masking: a Gaussian whose columns may hide their own high, low or middling values.
+
+Each column's chance of a gap, given its value x, takes one of three shapes:
+
+    AT_RANDOM    does not depend on x
+    THRESHOLD    floor + (1 - floor) Phi(offset + steepness x), as under a detection limit
+    BAND         peak exp(-sharpness (x - centre)^2 / 2)
+
+Both of the last have a closed-form mean over a normal x. The belief takes in a row's absent cells one at a
+time, each by a rank-one update that matches the first two moments. This is exact for BAND.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from nanlearn.beliefs.belief import BlockBelief
+from nanlearn.beliefs.gaussian import Gaussian
+from nanlearn.beliefs.kernel import lay_out
+from nanlearn.core.data import Bools, Floats, Ints
+from nanlearn.core.jit import kernel
+
+AT_RANDOM, THRESHOLD, BAND = range(3)
+
+
+@dataclass(frozen=True)
+class SelfMasking:
+    """shapes : (D,). curves : (D, 3), each column's (offset, steepness, floor) or (centre, sharpness, peak)."""
+
+    gaussian: Gaussian
+    shapes: Ints
+    curves: Floats
+
+    def __post_init__(self) -> None:
+        if self.shapes.shape != self.gaussian.mean.shape or self.curves.shape != (len(self.shapes), 3):
+            raise ValueError("A self-masking model needs one shape and one curve for each column.")
+
+    @property
+    def mean(self) -> Floats:
+        return self.gaussian.mean
+
+    @property
+    def covariance(self) -> Floats:
+        return self.gaussian.covariance
+
+    def condition(self, Z: Floats, unavailable: Bools | None = None) -> BlockBelief:
+        gaps = np.isnan(Z)
+        belief = self.gaussian.condition_laid_out(Z, lay_out(gaps, shared=False))[0]
+        self.tilt(belief, gaps if unavailable is None else gaps & ~unavailable)
+        return belief
+
+    def tilt(self, belief: BlockBelief, absent: Bools) -> tuple[Floats, Floats, Floats]:
+        """Update, in place, a belief with one block a row by the news that these cells are absent.
+
+        Returns each row's log-chance of that news, and the mean and variance that each cell has without
+        its own part in it.
+        """
+        log_chance = np.zeros(len(absent))
+        cavity_mean, cavity_variance = np.empty((2, *absent.shape))
+        _, starts, columns, offsets = belief.layout
+        tilted = np.ascontiguousarray(absent & (self.shapes != AT_RANDOM))
+        _tilt(
+            self.shapes,
+            self.curves,
+            tilted,
+            starts,
+            columns,
+            offsets,
+            belief.mean,
+            belief.blocks,
+            log_chance,
+            cavity_mean,
+            cavity_variance,
+        )
+        return log_chance, cavity_mean, cavity_variance
+
+    def marginal(self, width: int) -> "SelfMasking":
+        return SelfMasking(
+            self.gaussian.marginal(width), self.shapes[:width].copy(), self.curves[:width].copy()
+        )
+
+    def regression(self, width: int) -> tuple[Floats, Floats]:
+        return self.gaussian.regression(width)
+
+
+@kernel
+def gap_chance(
+    shape: int, first: float, second: float, third: float, mean: float, variance: float
+) -> tuple[float, float, float, float, float, float]:
+    """The chance of a gap for x ~ N(mean, variance), then its derivatives.
+
+    These are the first and second in `mean`, and one in each of the curve's numbers: in the logit of a
+    floor or a peak, and in the logarithm of a sharpness.
+    """
+    if shape == BAND:
+        widening, distance = 1 + second * variance, mean - first
+        sharpness = second / widening
+        chance = third * math.exp(-sharpness * distance**2 / 2) / math.sqrt(widening)
+        slope = -sharpness * distance * chance
+        bend = sharpness * (sharpness * distance**2 - 1) * chance
+        by_sharpness = -chance * sharpness * (variance + distance**2 / widening) / 2
+        return chance + 1e-12, slope, bend, -slope, by_sharpness, chance * (1 - third)
+    shrink = 1 / math.sqrt(1 + second**2 * variance)
+    u = (first + second * mean) * shrink
+    seen = (1 - third) * math.erfc(u * math.sqrt(0.5)) / 2
+    density = (1 - third) * shrink * math.exp(-u * u / 2) / math.sqrt(2 * math.pi)
+    bend = -density * u * second**2 * shrink
+    by_steepness = density * (mean - u * second * variance * shrink)
+    return 1 - seen + 1e-12, density * second, bend, density, by_steepness, third * seen
+
+
+@kernel
+def _tilt(
+    shapes: Ints,
+    curves: Floats,
+    tilted: Bools,
+    starts: Ints,
+    columns: Ints,
+    offsets: Ints,
+    mean: Floats,
+    blocks: Floats,
+    log_chance: Floats,
+    cavity_mean: Floats,
+    cavity_variance: Floats,
+) -> None:
+    n, d = mean.shape
+    column, site_precision, site_pull = np.empty(d), np.empty(d), np.empty(d)
+    for r in range(n):
+        gaps, C = columns[starts[r] : starts[r + 1]], blocks[offsets[r] :]
+        k = len(gaps)
+        for t in range(k):
+            j, v = gaps[t], C[t * k + t]
+            site_precision[t] = site_pull[t] = 0.0
+            if not tilted[r, j]:
+                continue
+            chance, slope, bend, _, _, _ = gap_chance(
+                shapes[j], curves[j, 0], curves[j, 1], curves[j, 2], mean[r, j], v
+            )
+            pull = slope / chance
+            narrowing = min(pull * pull - bend / chance, 0.999 / v)
+            site_precision[t] = narrowing / (1 - narrowing * v)
+            site_pull[t] = (pull + mean[r, j] * narrowing) / (1 - narrowing * v)
+            log_chance[r] += math.log(chance)
+            for i in range(k):
+                column[i] = C[t * k + i]
+            for i in range(k):
+                mean[r, gaps[i]] += pull * column[i]
+                row, scale = np.uint64(i * k), narrowing * column[i]
+                for other in range(k):
+                    C[row + np.uint64(other)] -= scale * column[other]
+        for j in range(d):
+            cavity_mean[r, j], cavity_variance[r, j] = mean[r, j], 0.0
+        for t in range(k):
+            j, precision = gaps[t], 1 / C[t * k + t]
+            cavity_variance[r, j] = 1 / max(precision - site_precision[t], 1e-3 * precision)
+            cavity_mean[r, j] = cavity_variance[r, j] * (mean[r, j] * precision - site_pull[t])

@@ -1,0 +1,62 @@
+"""Weighted sums over a chunk of rows, which several fits start from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nanlearn.core.data import Floats
+from nanlearn.core.jit import kernel
+
+
+class Encoded(NamedTuple):
+    """A chunk of rows of order one, with NaN in their gaps."""
+
+    Z: Floats
+    weight: Floats
+
+
+class Marginals(NamedTuple):
+    """Weighted sums over all rows, and over each column's observed cells."""
+
+    rows: float
+    observed: Floats
+    total: Floats
+    squares: Floats
+
+    @property
+    def mean(self) -> Floats:
+        return self.total / np.maximum(self.observed, 1e-300)
+
+    @property
+    def variance(self) -> Floats:
+        """1 for a column that shows none."""
+        variance = self.squares / np.maximum(self.observed, 1e-300) - self.mean**2
+        return np.where(variance > 1e-12, variance, 1.0)
+
+
+def marginal_statistics(chunk: Encoded, origin: Floats | None = None) -> Marginals:
+    """An `origin` among each column's values keeps the sums exact when they lie far from zero."""
+    Z, weight = np.require(chunk.Z, np.float64, "C"), np.require(chunk.weight, np.float64, "C")
+    observed, total, squares = np.zeros((3, Z.shape[1]))
+    _add_observed(Z, weight, np.zeros(Z.shape[1]) if origin is None else origin, observed, total, squares)
+    return Marginals(weight.sum(), observed, total, squares)
+
+
+def weighted_gram(rows: Floats, weight: Floats) -> Floats:
+    """The sum of weight * row * row', by the symmetric BLAS product."""
+    if not (weight == 1).all():
+        rows = rows * np.sqrt(weight, dtype=rows.dtype)[:, None]
+    return (rows.T @ rows).astype(np.float64, copy=False)
+
+
+@kernel
+def _add_observed(
+    Z: Floats, weight: Floats, origin: Floats, observed: Floats, total: Floats, squares: Floats
+) -> None:
+    for i in range(len(Z)):
+        for j in range(Z.shape[1]):
+            gap = np.isnan(Z[i, j])
+            value = 0.0 if gap else Z[i, j] - origin[j]
+            observed[j] += 0.0 if gap else weight[i]
+            total[j] += weight[i] * value
+            squares[j] += weight[i] * value * value

@@ -1,0 +1,1 @@
+"""Heads: from beliefs to the target."""

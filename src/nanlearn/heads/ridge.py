@@ -1,0 +1,147 @@
+"""Penalised linear fits from sums over rows. Intercepts are never penalised."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nanlearn.beliefs.sums import weighted_gram
+from nanlearn.core.chunks import Chunks
+from nanlearn.core.data import Floats
+from nanlearn.heads.losses import Loss
+
+
+class Normal(NamedTuple):
+    """Weighted sums for least squares of k targets on p features."""
+
+    rows: float
+    weight: float
+    features: Floats
+    targets: Floats
+    gram: Floats
+    cross: Floats
+    squares: float
+
+
+def normal_sums(features: Floats, targets: Floats, weight: Floats) -> Normal:
+    """Features may be single precision, which halves the cost of their Gram matrix."""
+    weighted = targets * weight[:, None]
+    products = features.T @ np.column_stack([weight, weighted]).astype(features.dtype)
+    return Normal(
+        len(weight),
+        weight.sum(),
+        products[:, 0].astype(float),
+        weighted.sum(axis=0),
+        weighted_gram(features, weight),
+        products[:, 1:].astype(float),
+        float(np.vdot(weighted, targets)),
+    )
+
+
+class Ridge:
+    """The solutions for every penalty, from one eigendecomposition.
+
+    prior : (p,), each coefficient's prior standard deviation, up to a common factor.
+    """
+
+    def __init__(self, sums: Normal, prior: Floats | None = None) -> None:
+        self.sums = sums
+        self.centre, self.target_centre = sums.features / sums.weight, sums.targets / sums.weight
+        prior = np.ones(len(self.centre)) if prior is None else prior
+        gram = (sums.gram - np.outer(self.centre, sums.features)) * np.outer(prior, prior)
+        energies, axes = np.linalg.eigh(gram)
+        self.energies, self.axes = np.maximum(energies, 0), prior[:, None] * axes
+        self.projections = self.axes.T @ (sums.cross - np.outer(self.centre, sums.targets))
+        self.squares = sums.squares - float(self.target_centre @ sums.targets)
+
+    def solve(self, penalty: float) -> tuple[Floats, Floats]:
+        """Slopes (p, k) and intercepts (k,)."""
+        slopes = self.axes @ (self.projections / (self.energies + penalty)[:, None])
+        return slopes, self.target_centre - self.centre @ slopes
+
+    def likeliest_penalty(self, *, known_noise: bool = False, smallest: float = 1e-7) -> tuple[float, float]:
+        """The penalty with the largest marginal likelihood, and minus twice the log of that.
+
+        known_noise : whether the weights are the inverse variances of the noise, not just in proportion.
+        smallest : relative to the largest eigenvalue, below which the Gram matrix is rounding.
+        """
+        penalties = (self.energies.max(initial=0) or 1.0) * np.geomspace(smallest, 100, 60)
+        n, k = self.sums.rows, self.projections.shape[1]
+        explained = (1 / (self.energies + penalties[:, None])) @ np.sum(self.projections**2, axis=1)
+        misfit = np.maximum(self.squares - explained, 1e-12 * abs(self.squares) + 1e-300)
+        costs = k * np.log1p(self.energies / penalties[:, None]).sum(axis=1)
+        costs += misfit if known_noise else n * k * np.log(misfit)
+        return float(penalties[costs.argmin()]), float(costs.min())
+
+
+@dataclass(frozen=True)
+class Regressors:
+    """A chunk for `fit_glm`, whose scores are `damping * (features @ slopes + intercept)`."""
+
+    features: Floats
+    y: Floats
+    weight: Floats
+    damping: Floats | float = 1.0
+
+
+class _Slope(NamedTuple):
+    deviance: float
+    features: Floats
+    constant: Floats
+
+
+def fit_glm(
+    chunks: Chunks[Regressors], loss: Loss, penalty: float, start: tuple[Floats, Floats]
+) -> tuple[Floats, Floats]:
+    """Minimise deviance + penalty * |slopes|^2, from the slopes and intercepts `start`.
+
+    L-BFGS runs in coordinates that whiten the curvature at `start`, averaged over the classes.
+    """
+    ridge = Ridge(chunks.sum(_working_sums, loss, *start))
+    if loss.is_squared:
+        return ridge.solve(penalty)
+    from scipy.optimize import minimize
+
+    basis = ridge.axes / np.sqrt(ridge.energies + penalty)
+    unit = 1 / np.sqrt(ridge.sums.weight + 1e-3)
+
+    def coefficients(vector: Floats) -> tuple[Floats, Floats]:
+        moves = vector.reshape(-1, loss.n_scores)
+        turn = basis @ moves[1:]
+        return start[0] + turn, start[1] + unit * moves[0] - ridge.centre @ turn
+
+    def objective(vector: Floats) -> tuple[float, Floats]:
+        slopes, intercept = coefficients(vector)
+        sums = chunks.sum(_slope, loss, slopes, intercept)
+        pull = sums.features - np.outer(ridge.centre, sums.constant) - penalty * slopes
+        gradient = -np.vstack([unit * sums.constant, basis.T @ pull])
+        return (sums.deviance + penalty * np.sum(slopes**2)) / 2, gradient.ravel()
+
+    origin = np.zeros((len(basis) + 1) * loss.n_scores)
+    options = {"gtol": 5e-3, "ftol": 0, "maxiter": 100}  # the gradient is in standard errors
+    return coefficients(minimize(objective, origin, jac=True, method="L-BFGS-B", options=options).x)
+
+
+def working_response(loss: Loss, y: Floats, scores: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """Targets and row weights whose least squares is a Newton step, with one curvature for all classes."""
+    if loss.is_squared:
+        return y[:, None], weight
+    residuals, curvature = loss.derivatives(y, scores)
+    shared = np.maximum(curvature.max(axis=1), 1e-3)
+    return scores + residuals / shared[:, None], weight * shared
+
+
+def _working_sums(chunk: Regressors, loss: Loss, slopes: Floats, intercept: Floats) -> Normal:
+    if loss.is_squared:
+        return normal_sums(chunk.features, chunk.y[:, None], chunk.weight)
+    curvature = loss.derivatives(chunk.y, chunk.damping * (chunk.features @ slopes + intercept))[1]
+    weight = chunk.weight * np.mean(curvature * chunk.damping**2, axis=1)
+    return normal_sums(chunk.features, np.empty((len(weight), 0)), weight)
+
+
+def _slope(chunk: Regressors, loss: Loss, slopes: Floats, intercept: Floats) -> _Slope:
+    scores = chunk.damping * (chunk.features @ slopes + intercept)
+    pull = (loss.targets(chunk.y) - loss.expected(scores)) * chunk.damping * chunk.weight[:, None]
+    return _Slope(
+        float(chunk.weight @ loss.deviance(chunk.y, scores)), chunk.features.T @ pull, pull.sum(axis=0)
+    )
