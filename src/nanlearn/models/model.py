@@ -19,11 +19,14 @@ class Model:
 
     The `predict*` methods take a user's table. `outputs`, `interval` and `label_sets` take rows that
     `encode` has read, for callers that ask several questions of one table.
+
+    `target_gaps` are the codes that meant a gap in the training file's target, for reading later files.
     """
 
     schema: Schema
     target: Target
     predictor: Predictor
+    target_gaps: tuple[str, ...] = ()
 
     @property
     def is_calibrated(self) -> bool:

@@ -1,0 +1,3 @@
+from nanlearn.cli import main
+
+main()

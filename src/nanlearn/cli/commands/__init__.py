@@ -1,0 +1,1 @@
+"""One command a file: its arguments, its help, and its steps."""

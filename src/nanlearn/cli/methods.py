@@ -1,0 +1,18 @@
+"""What `nanlearn fit --method` can name."""
+
+from typing import Any, NamedTuple
+
+
+class Method(NamedTuple):
+    """Public estimators by name, None for a task that the method does not do, and their parameters."""
+
+    regressor: str | None
+    classifier: str | None
+    parameters: dict[str, Any] | None = None
+
+
+METHODS = {
+    "auto": Method("AutoRegressor", "AutoClassifier"),
+    "gaussian": Method("GaussianRegressor", "GaussianClassifier"),
+    "fourier": Method("FourierRegressor", None),
+}

@@ -1,0 +1,1 @@
+"""The commands' jobs. These modules are slow to import, so a command loads only those that it needs."""
