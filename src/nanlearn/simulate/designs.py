@@ -87,7 +87,7 @@ class _ExponentialPair(Law):
     def __init__(self, rate: float) -> None:
         root_e = np.exp(0.5)
         self.rate, self.mean = rate, np.array([0, root_e])
-        self.covariance = np.array([[1, root_e], [root_e, np.e**2 - np.e + 1]])
+        self.covariance = np.array([[1, root_e], [root_e, np.exp(2) - np.exp(1) + 1]])
 
     def draw(self, n: int, rng: np.random.Generator) -> Draw:
         X = rng.standard_normal((n, 2))

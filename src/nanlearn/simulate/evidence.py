@@ -55,12 +55,13 @@ def _sites(posterior: Posterior, mask: Bools, gates: Sequence[Gate], law: Law) -
         if gate.reads is None:
             members, offset, direction = np.flatnonzero(in_doubt), gate.offset, gate.weights
         else:
-            reads = list(gate.reads)
-            members = np.flatnonzero(mask[:, reads].any(axis=1)[posterior.row])
+            reads = np.array(gate.reads, dtype=np.int64)
+            members = np.flatnonzero(mask[np.ix_(posterior.row, reads)].any(axis=1))
             if not len(members):
                 continue
             offsets, loadings = law.column_map()
-            offset, direction = gate.offset + gate.weights @ offsets[reads], gate.weights @ loadings[reads]
+            offset = gate.offset + float(gate.weights @ offsets[reads])
+            direction = gate.weights @ loadings[reads]
         if len(members):
             sign = np.where(mask[posterior.row[members], gate.blanks[0]], 1.0, -1.0)
             sites.append(_Site(gate.link, members, sign, offset, direction))

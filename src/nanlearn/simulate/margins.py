@@ -14,7 +14,7 @@ from nanlearn.simulate.laws.gaussian import nonzero
 
 @dataclass(frozen=True)
 class Margins:
-    """The table shows `forward(z)` for each standardised cell z. Mechanism and target still read z.
+    """The table shows `forward(z)` for each standardised cell z. Gaps and y stay as they were.
 
     Parameters
     ----------

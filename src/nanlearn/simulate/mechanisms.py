@@ -185,7 +185,7 @@ class Panels(Mechanism):
     """
 
     panels: Sequence[Sequence[Hashable]]
-    mechanism: Mechanism = MCAR()  # noqa: RUF009  (frozen)
+    mechanism: Mechanism = MCAR()
 
     def gates(self, source: Source, columns: Columns, rng: Generator) -> list[Gate]:
         led_by = {panel[0]: panel for panel in _disjoint_groups(self.panels, source, columns)}

@@ -66,9 +66,14 @@ def _read(names: list[Any], columns: list[np.ndarray], wanted: Columns | None) -
 
 
 def _blank_frame(frame: nw.DataFrame[Any], mask: Bools) -> nw.DataFrame[Any]:
-    blanked = [
-        nw.when(nw.new_series("kept", ~gaps, backend=frame.implementation)).then(column).alias(column.name)
-        for column, gaps in zip(frame.iter_columns(), mask.T, strict=True)
-        if gaps.any()
-    ]
+    pairs = zip(frame.iter_columns(), mask.T, strict=True)
+    blanked = [_blank_column(column, gaps) for column, gaps in pairs if gaps.any()]
     return frame.with_columns(blanked) if blanked else frame.clone()
+
+
+def _blank_column(column: nw.Series[Any], gaps: Bools) -> nw.Expr:
+    # pandas turns plain integers into floats to hold a NaN, which would round long identifiers.
+    if column.implementation.is_pandas_like() and column.dtype.is_integer() and (column.abs() > 2**53).any():
+        column = nw.maybe_convert_dtypes(column)
+    kept = nw.new_series("kept", ~gaps, backend=column.implementation)
+    return nw.when(kept).then(column).alias(column.name)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nanlearn.core.data import Floats
+from nanlearn.core.data import Bools, Floats
 from nanlearn.core.errors import InputError
 from nanlearn.simulate.evidence import absorb_gaps
 from nanlearn.simulate.gates import Columns, Gate, Source, draw_mask
@@ -113,7 +113,7 @@ class Problem:
         rows = self.law.draw(n, rng)
         mask = self._mask(rows, self.gates, rng)
         signal = self.target.value(self.indices.values(rows.drivers))
-        y = (rng.random(n) < signal) * 1.0 if self.is_binary else signal + self.noise * rng.standard_normal(n)
+        y = rng.binomial(1, signal).astype(float) if self.is_binary else rng.normal(signal, self.noise)
         complete = rows.columns
         if self.margins:
             complete = self.margins.distort(complete, self.law.column_moments())
@@ -183,6 +183,8 @@ class Problem:
     def risk_decomposition(self, n: int = RISK_ROWS) -> RiskDecomposition:
         """R*, R*_miss and R*_imp, the last for rules linear in the zero-filled row with no intercept.
 
+        Such rules cannot fit the default target's mean of 1, so give it `intercept=0` or coefficients.
+
         R*_imp is exact for a `Linear` target missing completely at random. Otherwise it is the Bayes risk
         plus the distance from the Bayes predictor to its least-squares fit on `n` seeded rows.
         """
@@ -238,12 +240,13 @@ class Problem:
         return self._per_row(self._undistorted(X), self.gates, lambda belief: belief.average(belief.mean))
 
     def _undistorted(self, X: ArrayLike) -> Floats:
-        values, d = np.ma.filled(np.ma.asarray(X, dtype=float), np.nan), self.law.n_columns
+        values: Floats = np.ma.filled(np.ma.asarray(X, dtype=float), np.nan)
+        d = self.law.n_columns
         if values.shape[1:] != (d,) or not len(values) or np.isinf(values).any():
             raise InputError(f"X has shape {values.shape}. Give rows of {d} finite numbers or NaNs.")
         return self.margins.restore(values, self.law.column_moments()) if self.margins else values
 
-    def _mask(self, rows: Draw, gates: Sequence[Gate], rng: np.random.Generator) -> np.ndarray:
+    def _mask(self, rows: Draw, gates: Sequence[Gate], rng: np.random.Generator) -> Bools:
         if rows.mask is not None:
             return rows.mask
         return draw_mask(gates, self._source(lambda: rows), len(rows.columns), rng)

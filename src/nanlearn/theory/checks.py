@@ -11,7 +11,7 @@ def as_rates(rates: ArrayLike, count: int = 1) -> Floats:
     """One probability for each of `count` columns, from a single one or from all of them."""
     values = np.asarray(rates, dtype=float)
     if not np.all((values >= 0) & (values <= 1)):
-        raise InputError(f"A missing rate is a probability, but got {rates}. Write 30% as 0.3.")
+        raise InputError(f"A missing rate is a probability, but got {rates!r}. Write 30% as 0.3.")
     if values.shape not in ((), (count,)):
         raise InputError(f"Got {values.size} missing rates for {count} columns. Give one, or one for each.")
     return np.broadcast_to(values, (count,))
@@ -35,7 +35,7 @@ def as_distribution(probabilities: ArrayLike) -> Floats:
     values = np.asarray(probabilities, dtype=float)
     if values.ndim != 1 or np.any(values < 0) or not np.isclose(values.sum(), 1):
         raise InputError(
-            f"The patterns' probabilities {probabilities} are no distribution. "
+            f"The patterns' probabilities {probabilities!r} are no distribution. "
             "Give one for each pattern, none negative, summing to 1."
         )
     return values / values.sum()

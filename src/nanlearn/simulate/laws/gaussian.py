@@ -44,7 +44,7 @@ class JointlyGaussian(Law):
         scale = nonzero(np.linalg.norm(on_noise, axis=1))
         return offset + loadings @ self.mean, scale, on_noise / scale[:, None]
 
-    def _transposed_inverses(self, loadings: Floats) -> Floats:
+    def _transposed_inverses(self, loadings: Floats) -> np.ndarray:
         if not self.latent and self.root.shape[1] == self.n_columns:
             # Any columns of a full-rank law are independent, so the far slower SVD is not needed.
             return np.linalg.solve(loadings @ loadings.mT, loadings)
@@ -160,7 +160,7 @@ def nonzero(scale: Floats) -> Floats:
 def as_vector(values: ArrayLike, length: int, name: str) -> Floats:
     vector = np.asarray(values, dtype=float)
     if vector.shape not in ((), (length,)) or not np.isfinite(vector).all():
-        raise InputError(f"{name} is {values}. Give one finite number, or {length} of them.")
+        raise InputError(f"{name} is {values!r}. Give one finite number, or {length} of them.")
     return np.broadcast_to(vector, (length,)).copy()
 
 
