@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
+from sklearn.utils import Tags, column_or_1d
 
 from nanlearn.core.data import Bools, Dataset, Floats, Predictor, Task
 from nanlearn.core.errors import InputError
@@ -112,7 +112,8 @@ class TableEstimator(BaseEstimator):
         y = as_rows(y)
         if len(y) != n_rows:
             raise InputError(f"X has {n_rows:,} rows but y has {len(y):,}. Give one target for each row.")
-        return y
+        # A table of one column is no mistake: it gives the target its name.
+        return column_or_1d(y, warn=True) if type(y) is np.ndarray and y.ndim > 1 else y
 
     def _threads(self) -> AbstractContextManager[Any]:
         """Hold the block to `n_jobs`. With no limit this is free, which one-row predictions would feel."""

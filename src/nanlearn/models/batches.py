@@ -31,15 +31,18 @@ def by_chunks(function: Callable[[Rows], NDArray[Any]], rows: Rows) -> NDArray[A
 
 def notice_drift(schema: Schema, rows: Rows, unavailable: Any) -> None:
     """Say so when the batch's gaps are unlike training's, as the model would read meaning into them."""
-    drifts = schema.drift(rows, unavailable)
-    if not drifts:
+    drifted = schema.drift(rows, unavailable)
+    if not drifted:
         return
-    rates = "; ".join(
-        f"{quoted(name)} {now:.0%}, against {before:.0%}" for name, before, now in drifts[:_MOST_NAMED]
-    )
-    rest = f"; and {len(drifts) - _MOST_NAMED:,} more columns" if len(drifts) > _MOST_NAMED else ""
-    message = f"This batch's share of gaps differs markedly from training's: {rates}{rest}."
-    if emptier := [drift.name for drift in drifts[:_MOST_NAMED] if drift.rate > drift.training_rate]:
+    named = {name: schema.names.index(name) for name in drifted[:_MOST_NAMED]}
+    rates = {
+        name: (np.isnan(rows.values[:, j]).mean(), schema.columns[j].gap_rate) for name, j in named.items()
+    }
+    changes = [f"{quoted(name)} {now:.0%}, against {before:.0%}" for name, (now, before) in rates.items()]
+    if len(drifted) > _MOST_NAMED:
+        changes.append(f"and {len(drifted) - _MOST_NAMED:,} more columns")
+    message = f"This batch's share of gaps differs markedly from training's: {'; '.join(changes)}."
+    if emptier := [name for name, (now, before) in rates.items() if now > before]:
         message += (
             " If the new gaps say nothing about the rows, as in an outage, declare them with "
             f"unavailable={emptier} (--unavailable)."
