@@ -11,14 +11,28 @@ if TYPE_CHECKING:
     from nanlearn.core.errors import DataNotice as DataNotice
     from nanlearn.core.errors import InputError as InputError
     from nanlearn.demo import load_demo as load_demo
+    from nanlearn.estimators.impute_then import ImputeThenClassify as ImputeThenClassify
+    from nanlearn.estimators.impute_then import ImputeThenRegress as ImputeThenRegress
+    from nanlearn.estimators.neumiss import NeuMissClassifier as NeuMissClassifier
+    from nanlearn.estimators.neumiss import NeuMissRegressor as NeuMissRegressor
+    from nanlearn.estimators.pattern import PatternClassifier as PatternClassifier
+    from nanlearn.estimators.pattern import PatternRegressor as PatternRegressor
     from nanlearn.estimators.persistence import load as load
     from nanlearn.estimators.persistence import save as save
+    from nanlearn.estimators.sgd import ZeroImputedSGDRegressor as ZeroImputedSGDRegressor
 
     __version__: str
 
 _HOMES = {
     "DataNotice": "core.errors",
     "InputError": "core.errors",
+    "ImputeThenClassify": "estimators.impute_then",
+    "ImputeThenRegress": "estimators.impute_then",
+    "NeuMissClassifier": "estimators.neumiss",
+    "NeuMissRegressor": "estimators.neumiss",
+    "PatternClassifier": "estimators.pattern",
+    "PatternRegressor": "estimators.pattern",
+    "ZeroImputedSGDRegressor": "estimators.sgd",
     "load": "estimators.persistence",
     "load_demo": "demo",
     "save": "estimators.persistence",

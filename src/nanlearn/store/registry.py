@@ -6,11 +6,24 @@ A key is part of the format: keep it when its class moves or is renamed. Modules
 from importlib import import_module
 
 CLASSES = {
+    "Affine": "methods.linear:Affine",
+    "AveragedSGD": "methods.sgd:AveragedSGD",
+    "ChainedFill": "methods.imputers:ChainedFill",
     "Column": "tables.column:Column",
+    "ConstantFill": "methods.imputers:ConstantFill",
+    "Design": "beliefs.design:Design",
     "FillingModel": "models.filling:FillingModel",
+    "Gaussian": "beliefs.gaussian:Gaussian",
+    "GaussianFill": "methods.imputers:GaussianFill",
+    "ImputeThen": "methods.impute_then:ImputeThen",
     "Model": "models.model:Model",
+    "Network": "methods.neumiss:Network",
+    "NeuMiss": "methods.neumiss:NeuMiss",
+    "PatternByPattern": "methods.pattern:PatternByPattern",
+    "PatternIndex": "methods.pattern:PatternIndex",
     "Schema": "tables.schema:Schema",
     "Target": "tables.target:Target",
+    "ZeroFilling": "methods.zero_filling:ZeroFilling",
 }
 
 

@@ -1,0 +1,120 @@
+"""Impute-then-regress, for regression and classification."""
+
+from typing import Any, Self
+
+from nanlearn.core.data import Dataset, Predictor, Task
+from nanlearn.estimators.base import SupervisedEstimator, TableClassifier, TableRegressor
+from nanlearn.estimators.published import feature_names, per_score, require_choice, with_counts
+from nanlearn.methods.impute_then import LEARNERS, fit_impute_then
+from nanlearn.methods.imputers import IMPUTERS, SuppliedFill
+from nanlearn.methods.linear import Affine
+
+
+class _ImputeThen(SupervisedEstimator):
+    def __init__(
+        self,
+        imputer: Any = "gaussian",
+        learner: Any = "ridge",
+        *,
+        mask: bool = True,
+        missing_codes: Any = None,
+        categorical: Any = (),
+        n_jobs: int | None = None,
+    ) -> None:
+        self.imputer = imputer
+        self.learner = learner
+        self.mask = mask
+        self.missing_codes = missing_codes
+        self.categorical = categorical
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def cst_imp_lr(cls, **parameters: Any) -> Self:
+        """Cst-imp+LR: no penalty on the zero-filled row and its mask, which learns each column's best fill."""
+        return cls("zero", "linear", mask=True, **parameters)
+
+    @classmethod
+    def mice_lr(cls, **parameters: Any) -> Self:
+        """MICE+LR: scikit-learn's default IterativeImputer, then a linear model with no penalty or mask."""
+        return cls("mice", "linear", mask=False, **parameters)
+
+    @property
+    def coefficients_(self) -> dict[str, Any]:
+        """A built-in learner's coefficients on a built-in imputer's columns, by name, in the table's units."""
+        predictor = self._model.predictor
+        if isinstance(predictor.imputer, SuppliedFill):
+            raise AttributeError("The columns that a supplied imputer gives have no names.")
+        filling = predictor.filling
+        names = feature_names(filling.design, self._model.schema)
+        columns = [*filling.cells, *(filling.masks if predictor.mask else ())]
+        return {names[j]: per_score(coef) for j, coef in zip(columns, self._affine.coef, strict=True)}
+
+    @property
+    def intercept_(self) -> Any:
+        """A built-in learner's intercept."""
+        return per_score(self._affine.intercept)
+
+    @property
+    def _affine(self) -> Affine:
+        if not isinstance(learner := self._model.predictor.learner, Affine):
+            raise AttributeError("Only the built-in learners have coefficients here. See learner_.")
+        return learner
+
+    @property
+    def learner_(self) -> Any:
+        """The fitted copy of a supplied learner."""
+        return self._model.predictor.learner.estimator
+
+    def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
+        require_choice("imputer", self.imputer, IMPUTERS, or_else="transform")
+        require_choice("learner", self.learner, LEARNERS, or_else="predict")
+        data = with_counts(data) if isinstance(self.learner, str) else data
+        return fit_impute_then(data, task, self.imputer, self.learner, bool(self.mask))
+
+
+class ImputeThenRegress(_ImputeThen, TableRegressor):
+    """Fill the gaps without looking at y, then fit a regressor to the filled table.
+
+    Choose it for a baseline, or to let any regressor read a table with gaps. With a learner flexible enough
+    it is consistent for almost any imputer and any mechanism, though perhaps slowly. With a linear learner it
+    is unbiased only if the imputer is. `cst_imp_lr()` and `mice_lr()` give the two published baselines.
+
+    Parameters
+    ----------
+    imputer : {"gaussian", "mean", "zero", "mice"} or scikit-learn transformer
+        "gaussian" is the conditional mean under a Gaussian fitted by EM. "mice" is scikit-learn's
+        IterativeImputer on standardised columns. Neither it nor a transformer sees sample weights.
+    learner : {"ridge", "linear"} or scikit-learn regressor
+        "ridge" chooses its penalty by marginal likelihood. "linear" is least squares, of least norm.
+    mask : bool
+        Whether the learner also gets an indicator for each quantity that had gaps in training.
+    missing_codes : list, or dict from column to list, optional
+        Values that mean a gap, such as -99.
+    categorical : list of columns
+        Columns of numbers to read as categories.
+    n_jobs : int, optional
+        The most threads to use. By default, every core.
+
+    Attributes
+    ----------
+    coefficients_ : dict
+        By column name, such as "age", "ward=icu" or "age is missing". For the built-in choices.
+    intercept_ : float
+    learner_ : estimator
+        The fitted copy of a supplied learner.
+
+    Notes
+    -----
+    A supplied imputer or learner sees an array: the quantities in their own units, less any that is constant
+    or empty, then an indicator for each level of a category, with absence as a level. Such a model can be
+    pickled, but `save` refuses it.
+    """
+
+
+class ImputeThenClassify(_ImputeThen, TableClassifier):
+    """Fill the gaps without looking at y, then fit a classifier to the filled table.
+
+    Parameters and attributes are those of `ImputeThenRegress`. The built-in learners are logistic, or softmax
+    with a coefficient for each class. A supplied classifier sees the classes numbered from 0, and if it has no
+    `predict_proba`, its probabilities are 0 or 1.
+    """

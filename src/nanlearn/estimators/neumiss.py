@@ -1,0 +1,142 @@
+"""The NeuMiss network, for regression and classification."""
+
+from typing import Any
+
+from nanlearn.core.data import Dataset, Floats, Predictor, Task
+from nanlearn.estimators.base import SupervisedEstimator, TableClassifier, TableRegressor
+from nanlearn.estimators.published import (
+    generator,
+    is_positive,
+    is_whole,
+    require,
+    require_choice,
+    with_counts,
+)
+from nanlearn.methods.neumiss import MAX_DEPTH
+from nanlearn.methods.neumiss_fit import FORMS, Schedule, fit_neumiss
+
+
+class _NeuMiss(SupervisedEstimator):
+    def __init__(
+        self,
+        *,
+        form: str = "shared",
+        depth: int | None = None,
+        hidden_layer_sizes: Any = (),
+        learning_rate: float = 0.01,
+        weight_decay: float = 0.01,
+        batch_size: int | None = None,
+        max_epochs: int = 300,
+        validation_fraction: float = 0.1,
+        patience: int | None = None,
+        random_state: Any = 0,
+        missing_codes: Any = None,
+        categorical: Any = (),
+        n_jobs: int | None = None,
+    ) -> None:
+        self.form = form
+        self.depth = depth
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.validation_fraction = validation_fraction
+        self.patience = patience
+        self.random_state = random_state
+        self.missing_codes = missing_codes
+        self.categorical = categorical
+        self.n_jobs = n_jobs
+
+    @property
+    def depth_(self) -> int:
+        """The number of NeuMiss layers."""
+        return self._model.predictor.network.depth
+
+    @property
+    def validation_losses_(self) -> Floats:
+        """The loss on the held-out rows at the start, then after each epoch."""
+        return self._model.predictor.validation_losses
+
+    def _schedule(self) -> Schedule:
+        require_choice("form", self.form, FORMS)
+        is_depth = self.depth is None or is_whole(self.depth, 0, MAX_DEPTH)
+        require(is_depth, "depth", self.depth, f"a whole number from 0 to {MAX_DEPTH}, or None")
+        sizes = self.hidden_layer_sizes
+        hidden = tuple(sizes) if hasattr(sizes, "__iter__") else (sizes,)
+        require(
+            all(is_whole(size, 1) for size in hidden), "hidden_layer_sizes", sizes, "widths such as (50,)"
+        )
+        require(is_positive(self.learning_rate), "learning_rate", self.learning_rate, "a positive number")
+        decay, fraction = self.weight_decay, self.validation_fraction
+        require(decay == 0 or is_positive(decay), "weight_decay", decay, "a number from 0")
+        require(is_positive(fraction) and fraction < 1, "validation_fraction", fraction, "between 0 and 1")
+        require(is_whole(self.max_epochs, 0), "max_epochs", self.max_epochs, "a whole number from 0")
+        for name, count in {"batch_size": self.batch_size, "patience": self.patience}.items():
+            require(count is None or is_whole(count, 1), name, count, "a whole number from 1, or None")
+        return Schedule(
+            form=self.form,
+            depth=None if self.depth is None else int(self.depth),
+            hidden=hidden,
+            learning_rate=self.learning_rate,
+            weight_decay=decay,
+            batch_size=self.batch_size,
+            max_epochs=self.max_epochs,
+            validation_fraction=fraction,
+            patience=self.patience or (15 if hidden else 5),
+        )
+
+    def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
+        return fit_neumiss(with_counts(data), task, self._schedule(), generator(self.random_state))
+
+
+class NeuMissRegressor(_NeuMiss, TableRegressor):
+    """A network that multiplies by the mask between its layers, and so serves all patterns with one matrix.
+
+    With o the indicator of the observed cells, h_0 = o * (x - mu) and h_l = o * (W h_(l-1)) + h_0. Depth makes
+    this the Bayes predictor for Gaussian columns that are missing at random or hide their own values. Choose it
+    for thousands of rows of correlated quantities, up to about a hundred of them.
+
+    It starts from the EM fit and keeps the epoch that does best on held-out rows. Fitting needs the extra
+    ``nanlearn[neural]``; predicting does not.
+
+    Parameters
+    ----------
+    form : {"shared", "original"}
+        "shared" (2021) has one W, and its head reads the last h. "original" (2020) has a W for each layer, and
+        its head reads the row with its gaps filled from the last h.
+    depth : int, optional
+        By default 100 shared or 20 original layers, and fewer on wide tables.
+    hidden_layer_sizes : tuple of int
+        The ReLU layers of a network beside the linear head, for a non-linear target. None by default.
+    learning_rate : float
+        Adam's rate, which each part of the network scales to its size.
+    weight_decay : float
+        Decoupled decay of the ReLU network's weights.
+    batch_size : int, optional
+        By default 256, or 64 under 2,000 rows.
+    max_epochs : int
+        An epoch is a pass over the rows, held to between 8 and 400 steps.
+    validation_fraction : float
+        The share of rows that the steps leave out, up to 20,000 rows.
+    patience : int, optional
+        Stop after this many epochs without progress. By default 5, or 15 with hidden layers.
+    random_state : int, generator or None
+    missing_codes : list, or dict from column to list, optional
+        Values that mean a gap, such as -99.
+    categorical : list of columns
+        Columns of numbers to read as categories.
+    n_jobs : int, optional
+        The most threads to use, by default every core. JAX keeps to its own settings.
+
+    Attributes
+    ----------
+    depth_ : int
+    validation_losses_ : ndarray
+        At the start, then after each epoch. They are optimistic: the EM fit saw these rows, and they chose
+        the epoch.
+    """
+
+
+class NeuMissClassifier(_NeuMiss, TableClassifier):
+    """NeuMiss with a logistic or softmax output. Parameters and attributes are those of `NeuMissRegressor`."""

@@ -1,0 +1,142 @@
+"""One linear model for each pattern of gaps."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from nanlearn.core.chunks import in_memory
+from nanlearn.core.data import Dataset, Predictor, Task
+from nanlearn.estimators.base import SupervisedEstimator, TableClassifier, TableRegressor
+from nanlearn.estimators.published import (
+    feature_names,
+    is_positive,
+    is_whole,
+    per_score,
+    require,
+    require_choice,
+    with_counts,
+)
+from nanlearn.methods.pattern_fit import FALLBACKS, PatternRule, fit_patterns
+
+# Large, as a chunk must hold many rows of a pattern before it can sum them.
+_CHUNK_CELLS = 2**19
+
+
+class PatternFit(NamedTuple):
+    """One pattern's model in the table's units. With several classes, each number is an array of them."""
+
+    n_rows: int
+    intercept: Any
+    coefficients: dict[str, Any]
+
+
+class _Pattern(SupervisedEstimator):
+    def __init__(
+        self,
+        *,
+        min_count: int | str = 5,
+        shrinkage: float | str = "auto",
+        fallback: Any = "linear",
+        clip: float | None = None,
+        radius: float | None = None,
+        missing_codes: Any = None,
+        categorical: Any = (),
+        n_jobs: int | None = None,
+    ) -> None:
+        self.min_count = min_count
+        self.shrinkage = shrinkage
+        self.fallback = fallback
+        self.clip = clip
+        self.radius = radius
+        self.missing_codes = missing_codes
+        self.categorical = categorical
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def plain(cls, **parameters: Any) -> Self:
+        """The published rule: an unpenalised fit in every pattern seen, and 0 for the others."""
+        return cls(**{"min_count": 1, "shrinkage": 0, "fallback": "zero", **parameters})
+
+    @classmethod
+    def thresholded(cls, **parameters: Any) -> Self:
+        """The published rule with its threshold: only a pattern with more than d rows gets a model."""
+        return cls.plain(**{"min_count": "threshold", **parameters})
+
+    @property
+    def patterns_(self) -> dict[tuple[str, ...], PatternFit]:
+        """Each pattern's model, by the names of the columns that it lacks, the commonest first."""
+        predictor, schema = self._model.predictor, self._model.schema
+        features, (coef, intercepts) = (
+            feature_names(predictor.filling.design, schema),
+            predictor.in_table_units(),
+        )
+        return {
+            tuple(schema.names[j] for j in np.flatnonzero(predictor.index.masks[k])): PatternFit(
+                int(predictor.counts[k]),
+                per_score(intercepts[k]),
+                {features[j]: per_score(coef[k, j]) for j in np.flatnonzero(~np.isnan(coef[k, :, 0]))},
+            )
+            for k in np.argsort(-predictor.counts, kind="stable")
+        }
+
+    def _rule(self, n_columns: int) -> PatternRule:
+        count: Any = n_columns + 1 if self.min_count == "threshold" else self.min_count
+        require(is_whole(count, 1), "min_count", count, 'a whole number from 1, or "threshold"')
+        is_valid = self.shrinkage in ("auto", 0) or is_positive(self.shrinkage)
+        require(is_valid, "shrinkage", self.shrinkage, '"auto", or a number from 0')
+        require_choice("fallback", self.fallback, FALLBACKS, or_else="predict")
+        for name, bound in {"clip": self.clip, "radius": self.radius}.items():
+            require(bound is None or is_positive(bound), name, bound, "a positive number, or None")
+        shrinkage = None if self.shrinkage == "auto" else float(self.shrinkage)
+        bounds = float(self.clip or np.inf), float(self.radius or np.inf)
+        return PatternRule(int(count), shrinkage, self.fallback, *bounds)
+
+    def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
+        data = with_counts(data) if self.shrinkage == "auto" else data
+        return fit_patterns(data, in_memory(data, _CHUNK_CELLS), task, self._rule(len(task.levels)))
+
+
+class PatternRegressor(_Pattern, TableRegressor):
+    """A linear model for each pattern of gaps.
+
+    Choose it when a few patterns hold most rows and may differ in kind, as when several sources were pooled.
+    It assumes nothing of the mechanism, only that y is linear in the observed cells within a pattern. With
+    gaps scattered over many columns, few patterns repeat, and it does no better than its fallback.
+
+    By default a pattern's model is one pooled ridge on the zero-filled row and its mask, plus a correction that
+    is shrunk as far as the data call for. `plain()` and `thresholded()` give the published rules instead.
+
+    Parameters
+    ----------
+    min_count : int or "threshold"
+        The fewest training rows, whatever their weights, for which a pattern gets a model. "threshold" is one
+        more than the number of columns. At 1, a lone row's pattern stores that row's target.
+    shrinkage : "auto" or float
+        The ridge penalty on each correction, in standardised columns. "auto" chooses it by marginal likelihood.
+        0 is least squares of least norm, whose risk is infinite in a pattern with under 3 rows more than columns.
+    fallback : {"linear", "mean", "zero"} or scikit-learn regressor
+        For the rows of rare and unseen patterns. "linear" is the pooled ridge. A regressor must accept NaN.
+    clip : float, optional
+        Predictions are held within plus or minus this.
+    radius : float, optional
+        A row with a quantity larger than this in size is left to the fallback, in training and after.
+    missing_codes : list, or dict from column to list, optional
+        Values that mean a gap, such as -99.
+    categorical : list of columns
+        Columns of numbers to read as categories.
+    n_jobs : int, optional
+        The most threads to use. By default, every core.
+
+    Attributes
+    ----------
+    patterns_ : dict
+        From the names of a pattern's missing columns to its `n_rows`, `intercept` and `coefficients` by name.
+    """
+
+
+class PatternClassifier(_Pattern, TableClassifier):
+    """A logistic or softmax model for each pattern of gaps.
+
+    Parameters and attributes are those of `PatternRegressor`, with coefficients and `clip` in logits. The
+    fallback "mean" gives the classes' training shares, and "zero" gives them equal probabilities.
+    """

@@ -1,0 +1,125 @@
+"""Zero imputation with averaged stochastic gradient descent."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from nanlearn.core.data import Dataset, Floats, Predictor, Task
+from nanlearn.estimators.base import TableRegressor
+from nanlearn.estimators.published import generator, is_positive, require
+from nanlearn.methods.sgd import AveragedSGD, descend, start_sgd
+
+
+class ZeroImputedSGDRegressor(TableRegressor):
+    """Put zeros in the gaps, and make one pass of averaged stochastic gradient descent.
+
+    Choose it for speed, for rows that arrive in batches, or for very many redundant columns. When cells are
+    observed independently with probability rho, zero imputation acts as a ridge penalty of (1 - rho) / rho,
+    whose bias vanishes as the columns outnumber the factors behind them. It reads no meaning into a gap.
+
+    From theta = 0, each row moves it by ``step * (y - x @ theta) * x``, though never past the point that fits
+    that row. The model is the mean of all the iterates, the first included.
+
+    Parameters
+    ----------
+    step : "auto", "theory" or float
+        "auto" is 1 / (4 mean |x|^2), and falls as 1 / sqrt(rows) after 100 rows a column. "theory" is the
+        theorem's constant 1 / (3 trace(E xx') sqrt(n)), which is timid; n is the number of rows so far.
+    standardize : bool
+        Whether to give each quantity a mean square of 1 and, with an intercept, to centre every column first,
+        so that a gap stands for its mean.
+    fit_intercept : bool
+    shuffle : bool
+        Whether to take each call's rows in a random order. A sorted table needs it.
+    random_state : int, generator or None
+    missing_codes : list, or dict from column to list, optional
+        Values that mean a gap, such as -99.
+    categorical : list of columns
+        Columns of numbers to read as categories.
+    n_jobs : int, optional
+        The most threads to use for reading and predicting. The descent itself takes one.
+
+    Attributes
+    ----------
+    coef_ : ndarray
+        In the table's units. A category has one for each level and a last for absence.
+    intercept_ : float
+    fill_values_ : ndarray, like `coef_`
+        What a gap stands for: a prediction is ``intercept_ + filled_row @ coef_``.
+    ridge_penalty_ : float
+        (1 - rho) / rho for the share rho of the quantities' cells that were observed. In the limit,
+        ``rho * coef_`` is the complete-data ridge whose alpha is n times this.
+    step_ : float
+        The size of the latest step.
+    """
+
+    def __init__(
+        self,
+        *,
+        step: float | str = "auto",
+        standardize: bool = True,
+        fit_intercept: bool = True,
+        shuffle: bool = True,
+        random_state: Any = 0,
+        missing_codes: Any = None,
+        categorical: Any = (),
+        n_jobs: int | None = None,
+    ) -> None:
+        self.step = step
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.missing_codes = missing_codes
+        self.categorical = categorical
+        self.n_jobs = n_jobs
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Go on with more rows, also after `load`. Arguments are as for `fit`.
+
+        The first batch fixes the columns' kinds and levels, so it should show a value in each. Centres and
+        scales follow all the rows so far.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        with self._threads():
+            training = self._read(X, y, sample_weight, reset=False)
+        if len(data := training.data):
+            model = training.model(self._descend(self._state, data))
+            never_negative = model.target.never_negative and bool(data.y.min() >= 0)
+            self.model_ = replace(model, target=replace(model.target, never_negative=never_negative))
+        return self
+
+    @property
+    def coef_(self) -> Floats:
+        return self._state.coef
+
+    @property
+    def intercept_(self) -> float:
+        return self._state.offset - float(self._state.centre @ self._state.coef)
+
+    @property
+    def fill_values_(self) -> Floats:
+        return self._state.centre
+
+    @property
+    def ridge_penalty_(self) -> float:
+        return self._state.ridge_penalty
+
+    @property
+    def step_(self) -> float:
+        return self._state.step
+
+    @property
+    def _state(self) -> AveragedSGD:
+        return self._model.predictor
+
+    def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
+        return self._descend(start_sgd(task.levels, bool(self.standardize), bool(self.fit_intercept)), data)
+
+    def _descend(self, state: AveragedSGD, data: Dataset) -> AveragedSGD:
+        is_valid = self.step in ("auto", "theory") or is_positive(self.step)
+        require(is_valid, "step", self.step, '"auto", "theory" or a positive number')
+        order = generator(self.random_state).permutation(len(data)) if self.shuffle else np.arange(len(data))
+        return descend(state, data, self.step, order)

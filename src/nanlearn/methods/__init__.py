@@ -1,0 +1,1 @@
+"""The published methods, on arrays: impute-then-regress, pattern by pattern, averaged SGD and NeuMiss."""

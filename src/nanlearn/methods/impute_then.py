@@ -1,0 +1,65 @@
+"""Impute-then-regress: fill the gaps, perhaps append the mask, and learn from the result."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nanlearn.beliefs.design import fit_design
+from nanlearn.core.chunks import in_memory
+from nanlearn.core.data import Dataset, Floats, Rows, Task
+from nanlearn.core.errors import InputError
+from nanlearn.heads.losses import Loss
+from nanlearn.methods.imputers import Fill, fit_fill
+from nanlearn.methods.linear import Affine, fit_affine
+from nanlearn.methods.supplied import Supplied, fit_supplied
+from nanlearn.methods.zero_filling import Scenario, ZeroFilling, fit_zero_filling
+
+LEARNERS = ("ridge", "linear")
+
+
+@dataclass(frozen=True)
+class ImputeThen:
+    """The learner reads the imputer's columns, in the table's units, then the mask if `mask`."""
+
+    filling: ZeroFilling
+    imputer: Fill
+    mask: bool
+    learner: Affine | Supplied
+
+    def predict(self, rows: Rows) -> Floats:
+        return self.filling.average(
+            lambda case: self.learner.mean(_features(case, self.imputer, self.mask)), rows
+        )
+
+
+def fit_impute_then(data: Dataset, task: Task, imputer: Any, learner: Any, mask: bool) -> ImputeThen:
+    filling = fit_zero_filling(data, task.levels, in_memory(data))
+    if imputer == "zero" and mask and learner == "ridge":
+        # The mask makes the constant free. Far from a column's mean, it would only distort the penalty.
+        imputer = "mean"
+    training = filling.scenario(Rows(data.X))
+    fill = fit_fill(imputer, training, data.weight)
+    filled = Dataset(_features(training, fill, mask), data.y, data.weight)
+    if learner in LEARNERS or not filled.X.shape[1]:
+        return ImputeThen(filling, fill, mask, _fit_linear(filled, Loss(task.n_classes), learner == "ridge"))
+    return ImputeThen(filling, fill, mask, fit_supplied(learner, filled, task.n_classes))
+
+
+def _features(scenario: Scenario, imputer: Fill, mask: bool) -> Floats:
+    filled = imputer.fill(scenario)
+    return np.hstack([filled, scenario.mask]) if mask else filled
+
+
+def _fit_linear(data: Dataset, loss: Loss, penalised: bool) -> Affine:
+    """Fitted on standardised columns, and given in the data's units."""
+    if not np.isfinite(data.X).all():
+        raise InputError(
+            "The imputer left gaps, which a linear learner cannot read. Choose one that fills them."
+        )
+    design = fit_design(data.X, data.weight, (0,) * data.X.shape[1])
+    standard = Dataset(design.encode(Rows(data.X)), data.y, data.weight)
+    fit = fit_affine(in_memory(standard), loss, penalised)
+    coef = np.zeros((data.X.shape[1], loss.n_scores))
+    coef[design.source] = fit.coef / design.scale[:, None]
+    return Affine(coef, fit.intercept - design.centre @ coef[design.source], loss.n_classes)

@@ -1,0 +1,73 @@
+"""Statistics keyed by pattern, which merge cheaply however many patterns there are."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nanlearn.core.data import Floats
+
+SLACK_CELLS = 2**25
+"""A pile is squeezed once it has grown by this much, and doubled."""
+
+
+class Keyed(NamedTuple):
+    """keys : (n,), which may repeat. rows : (n, width)."""
+
+    keys: NDArray[Any]
+    rows: Floats
+
+
+@dataclass(frozen=True)
+class Pile:
+    """Keyed rows, and a function that stands fewer in for them. `+` is the merge."""
+
+    squeeze: Callable[[Keyed], Keyed]
+    parts: tuple[Keyed, ...]
+
+    @classmethod
+    def of(cls, squeeze: Callable[[Keyed], Keyed], keys: NDArray[Any], rows: Floats) -> "Pile":
+        return cls(squeeze, (squeeze(Keyed(keys, rows)),))
+
+    def __add__(self, other: "Pile") -> "Pile":
+        both = Pile(self.squeeze, self.parts + other.parts)
+        first, *rest = (part.rows.size for part in both.parts)
+        return Pile.of(self.squeeze, *both.joined()) if sum(rest) > max(first, SLACK_CELLS) else both
+
+    def joined(self) -> Keyed:
+        return Keyed(*map(np.concatenate, zip(*self.parts, strict=True)))
+
+    def squeezed(self) -> Keyed:
+        return self.squeeze(self.joined())
+
+
+def same_sums(keyed: Keyed) -> Keyed:
+    """One row a key, in order: the sum of its rows."""
+    keys, of_row = np.unique(keyed.keys, return_inverse=True)
+    return Keyed(keys, np.column_stack([np.bincount(of_row, column) for column in keyed.rows.T]))
+
+
+def same_squares(keyed: Keyed) -> Keyed:
+    """Rows with the same Gram matrix for each key: a triangular factor, or its own rows where they are few.
+
+    So a pattern never takes more room than its rows, nor much more than its Gram matrix.
+    """
+    keys, of_row, counts = np.unique(keyed.keys, return_inverse=True, return_counts=True)
+    many = (counts > 2 * keyed.rows.shape[1] + 32)[of_row]
+    if not many.any():
+        return keyed
+    parts = [Keyed(keyed.keys[~many], keyed.rows[~many])]
+    for key, rows in by_key(Keyed(keyed.keys[many], keyed.rows[many])):
+        factor = np.linalg.qr(rows, mode="r")
+        parts.append(Keyed(np.full(len(factor), key, keys.dtype), factor))
+    return Pile(same_squares, tuple(parts)).joined()
+
+
+def by_key(keyed: Keyed) -> Iterator[tuple[Any, Floats]]:
+    order = np.argsort(keyed.keys, kind="stable")
+    keys, starts = np.unique(keyed.keys[order], return_index=True)
+    for key, (start, stop) in zip(keys, pairwise([*starts, len(order)]), strict=True):
+        yield key, keyed.rows.take(order[start:stop], axis=0)
