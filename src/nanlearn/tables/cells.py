@@ -102,7 +102,7 @@ def from_objects(values: Sequence[Any], name: str) -> pa.Array:
         return pa.array(values, pa.int64())
     if np.timedelta64 not in kinds and all(issubclass(kind, Real | Decimal) for kind in kinds):
         return pa.array([None if value is None else float(value) for value in values], pa.float64())
-    if len(kinds) == 1 and issubclass(*kinds, date | time | timedelta):
+    if len(kinds) == 1 and issubclass(kinds.pop(), date | time | timedelta):
         return pa.array(values)
     return pa.array([None if value is None else label(value) for value in values], pa.string())
 
@@ -139,6 +139,12 @@ def distinct(cells: pa.Array) -> tuple[pa.Array, Ints]:
     """The distinct values, and each cell's position among them, which is -1 for a gap."""
     encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
     return encoded.dictionary, encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+
+
+def as_category(cells: pa.Array, like: pa.DictionaryArray) -> pa.Array:
+    """The cells as a dictionary whose levels start with those of `like`, in their order."""
+    levels = pc.unique(pa.concat_arrays([like.dictionary.cast(cells.type), cells])).drop_null()
+    return pa.DictionaryArray.from_arrays(pc.index_in(cells, levels), levels, ordered=like.type.ordered)
 
 
 def labels(values: pa.Array) -> list[str]:

@@ -29,14 +29,16 @@ def as_number(text: str) -> float | None:
 
 
 def numeric_codes(codes: tuple[str, ...]) -> list[float]:
-    return [number for number in map(as_number, codes) if number is not None]
+    """The codes that are numbers, each also as a float32 column would hold it."""
+    numbers = [number for number in map(as_number, codes) if number is not None]
+    return numbers + [float(np.float32(number)) for number in numbers if abs(number) < 2**24]
 
 
 def loose_level(text: str) -> str:
     """What survives a level's trip through another program: "007" as 7, "TRUE" as 1, "Male" as "male"."""
     if text.isdecimal():
         return text.lstrip("0") or "0"  # Exact, where a float would merge long codes.
-    number, name = as_number(text.replace(",", ".")), loose_name(text)
+    number, name = as_number(text.replace(",", ".")), loose_name(text).rstrip(".")
     return _TRUTHS.get(name, name) if number is None else label(number)
 
 
@@ -127,24 +129,21 @@ class Column:
         return cells
 
     def decode(self, values: Floats, original: pa.Array | None) -> pa.Array:
-        """`values` as cells. Where the `original` cells are no gaps they stay, new levels included."""
-        if original is None or original.null_count == len(original):
+        """`values` as cells. Those that the `original` cells encode to, and new levels, stay as they were."""
+        if original is None or original.null_count == len(original) or self.kind == "number":
             return self._cells(values, None)
         if self.kind == "empty":
-            return original
-        if self.kind == "number":
-            return self._cells(values, None)
+            is_number = arrays.kind_of(original) == "number"
+            return pc.coalesce(original.cast(pa.float64()), values) if is_number else original
         if self.kind in QUANTITIES:
             original = self._typed(original)
         encoded, new = self.encode(original)
-        is_gap = pa.array(np.isnan(encoded) if new is None else np.isnan(encoded) & ~new)
+        kept = encoded == values if new is None else (encoded == values) | new
         is_category = arrays.kind_of(original) == "category"
-        original = original.dictionary_decode() if is_category else original
-        filled = self._cells(values, original.type)
-        if filled.type != original.type:
-            original = original.cast(filled.type)
-        merged = pc.if_else(is_gap, filled, original)
-        return merged.dictionary_encode() if is_category else merged
+        plain = original.dictionary_decode() if is_category else original
+        filled = self._cells(values, plain.type)
+        merged = pc.if_else(kept, plain.cast(filled.type), filled)
+        return arrays.as_category(merged, original) if is_category else merged
 
     def _cells(self, values: Floats, dtype: pa.DataType | None) -> pa.Array:
         if self.kind in ("date", "time"):

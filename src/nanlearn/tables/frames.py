@@ -17,9 +17,11 @@ from nanlearn.tables.names import check_unique
 class Frame(Protocol):
     """`names` is None for an array. `numeric` marks the columns that `numbers` can give as one block."""
 
-    names: tuple[str, ...] | None
-    shape: tuple[int, ...]
-    numeric: Sequence[bool]
+    shape: tuple[int, int]
+    numeric: list[bool]
+
+    @property
+    def names(self) -> tuple[str, ...] | None: ...
 
     def numbers(self, positions: Sequence[int]) -> Floats:
         """These columns as floats. It may be the user's own memory, so never write to it."""
@@ -36,16 +38,16 @@ def _is_everything(positions: Sequence[int], width: int) -> bool:
 
 
 class ArrayFrame:
-    names: tuple[str, ...] | None = None
+    names = None
 
     def __init__(self, array: np.ndarray) -> None:
         self.array, self.shape = array, array.shape
-        self.numeric: Sequence[bool] = [array.dtype.kind in "fiu"] * array.shape[1]
+        self.numeric = [array.dtype.kind in "fiu"] * array.shape[1]
 
     def numbers(self, positions: Sequence[int]) -> Floats:
         array = self.array if _is_everything(positions, self.shape[1]) else self.array[:, positions]
         if isinstance(array, np.ma.MaskedArray):
-            return array.astype(np.float64).filled(np.nan)
+            return np.ma.filled(array.astype(np.float64), np.nan)
         return np.asarray(array, np.float64)
 
     def cells(self, position: int) -> pa.Array:
@@ -57,8 +59,8 @@ class _PandasFrame:
 
     def __init__(self, frame: Any) -> None:
         self.frame, self.shape = frame, frame.shape
-        self.names: tuple[str, ...] | None = tuple(map(str, frame.columns.tolist()))
-        self.numeric: Sequence[bool] = [dtype.kind in "fiu" for dtype in frame.dtypes.tolist()]
+        self.names = tuple(map(str, frame.columns.tolist()))
+        self.numeric = [dtype.kind in "fiu" for dtype in frame.dtypes.tolist()]
 
     def numbers(self, positions: Sequence[int]) -> Floats:
         frame = self.frame if _is_everything(positions, self.shape[1]) else self.frame.take(positions, axis=1)
@@ -90,9 +92,9 @@ class _ColumnFrame:
     """Columns that are held apart: Arrow's, or those of a dict."""
 
     def __init__(self, names: Sequence[Any], columns: Sequence[Any], n_rows: int) -> None:
-        self.names: tuple[str, ...] | None = tuple(map(str, names))
-        self.columns, self.shape = columns, tuple((n_rows, len(columns)))  # noqa: C409
-        self.numeric: Sequence[bool] = [
+        self.names = tuple(map(str, names))
+        self.columns, self.shape = columns, (n_rows, len(columns))
+        self.numeric = [
             pa.types.is_floating(column.type) or pa.types.is_integer(column.type) for column in columns
         ]
 
@@ -103,7 +105,6 @@ class _ColumnFrame:
         return block
 
     def cells(self, position: int) -> pa.Array:
-        assert self.names is not None
         return cells.from_arrow(self.columns[position], self.names[position])
 
 

@@ -1,5 +1,7 @@
 """Deciding, once, what each column of a training table is."""
 
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nanlearn.core.data import Floats
+from nanlearn.core.data import Floats, Ints
 from nanlearn.core.errors import InputError
 from nanlearn.tables import cells as arrays
 from nanlearn.tables import suspects
@@ -16,7 +18,7 @@ from nanlearn.tables.frames import open_frame, positional_names
 from nanlearn.tables.limits import MAX_LEVELS, check_width
 from nanlearn.tables.messages import listing, notice, notice_gap_words, quoted
 from nanlearn.tables.names import codes_by_column, label, select
-from nanlearn.tables.scans import summarise
+from nanlearn.tables.scans import for_kernels, summarise
 from nanlearn.tables.schema import Schema
 from nanlearn.tables.text import gaps
 from nanlearn.tables.text.reading import Notation, settle
@@ -78,7 +80,7 @@ def _notice_unused(identifiers: list[str], kept: Sequence[Column]) -> None:
         raise InputError(f"No column is left to learn from: {reason}. Add columns, or use categorical.")
     if identifiers:
         notice(
-            f"Left out as identifiers or free text, since their values hardly repeat: {listing(identifiers)}. "
+            f"Left out as identifiers or free text, whose values hardly repeat: {listing(identifiers)}. "
             "To use one as levels, name it in categorical (--categorical)."
         )
     if empty := [column.name for column in kept if column.kind == "empty"]:
@@ -88,9 +90,13 @@ def _notice_unused(identifiers: list[str], kept: Sequence[Column]) -> None:
 def _typed(
     cells: pa.Array, name: str, codes: tuple[str, ...], forced: bool
 ) -> tuple[pa.Array, dict[str, int]]:
+    """Text as what it spells, and the undeclared words that were read as gaps."""
     if arrays.kind_of(cells) != "text":
         return cells, {}
-    return settle(name, cells, Notation(), codes, "category" if forced else None).read(cells)
+    cells, found = settle(name, cells, Notation(typed=True), codes, "category" if forced else None).read(
+        cells
+    )
+    return cells, {word: count for word, count in found.items() if word not in codes}
 
 
 def _infer_column(cells: pa.Array, name: str, codes: tuple[str, ...], forced: bool) -> Column | None:
@@ -111,35 +117,52 @@ def _infer_column(cells: pa.Array, name: str, codes: tuple[str, ...], forced: bo
             f"Column {quoted(name)} has {n_levels:,} levels, and the limit is {MAX_LEVELS:,}. "
             "Merge its rare levels, or leave it out (--ignore)."
         )
-    levels = _levels(values.filter(counts > 0), codes, kind == "category" and cells.type.ordered)
+    seen = _count_labels(values.filter(counts > 0), counts[counts > 0], codes)
+    levels = tuple(seen if forced else _main_spellings(seen, name))
+    if not (kind == "category" and cells.type.ordered):
+        levels = _sorted(levels)
     if not levels:
         return Column(name, "empty", gap_rate=1.0)
     column = Column(name, "boolean" if kind == "boolean" else "category", levels, missing_codes=codes)
     return replace(column, gap_rate=float(np.isnan(column.encode(cells)[0]).mean()), high=len(levels) - 1.0)
 
 
-def _levels(values: pa.Array, codes: tuple[str, ...], ordered: bool) -> tuple[str, ...]:
-    """The values' labels, in their declared order if they have one, else sorted."""
+def _count_labels(values: pa.Array, counts: Ints, codes: tuple[str, ...]) -> Counter[str]:
+    """How often each label appears, gaps aside, in the order of `values`."""
     gap_words = gaps.ANYWHERE
     if pa.types.is_string(values.type):
         gap_words = gap_words.difference(gaps.words_that_are_levels(values))
     declared = set(map(loose_level, codes))
-    levels = [
-        level
-        for level in dict.fromkeys(arrays.labels(values))
-        if level not in gap_words and not (declared and loose_level(level) in declared)
-    ]
-    if not ordered:
-        levels.sort()
-        if all(as_number(level) is not None for level in levels):
-            levels.sort(key=float)
-    return tuple(levels)
+    seen: Counter[str] = Counter()
+    for text, count in zip(arrays.labels(values), counts.tolist(), strict=True):
+        if text not in gap_words and not (declared and loose_level(text) in declared):
+            seen[text] += count
+    return seen
+
+
+def _main_spellings(seen: Counter[str], name: str) -> list[str]:
+    """One level for "Oslo", "OSLO" and "Oslo.": the commonest. In short codes, such as "Aa", case counts."""
+    groups = defaultdict(list)
+    for text in seen:
+        is_word = sum(map(str.isalpha, text)) >= 4
+        groups[loose_level(text) if is_word else unicodedata.normalize("NFKC", text)].append(text)
+    if merged := [group for group in groups.values() if len(group) > 1]:
+        notice(
+            f"In {quoted(name)}, spellings such as {listing(sorted(merged[0]))} are read as one level. "
+            "To keep them apart, name the column in categorical (--categorical)."
+        )
+    return [max(group, key=lambda text: (seen[text], text)) for group in groups.values()]
+
+
+def _sorted(levels: Sequence[str]) -> tuple[str, ...]:
+    are_numbers = all(as_number(level) is not None for level in levels)
+    return tuple(sorted(sorted(levels), key=float) if are_numbers else sorted(levels))
 
 
 def _measured(columns: Sequence[Column], values: Floats) -> list[Column]:
     """Quantities with their gap rates and ranges, given their (n, len(columns)) values."""
     measured = []
-    for j, (n_gaps, low, high) in enumerate(summarise(values).T.tolist()):
+    for j, (n_gaps, low, high) in enumerate(summarise(for_kernels(values)).T.tolist()):
         column = columns[j]
         if n_gaps == len(values):
             measured.append(Column(column.name, "empty", gap_rate=1.0))

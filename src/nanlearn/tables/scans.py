@@ -6,6 +6,11 @@ from nanlearn.core.data import Bools, Floats
 from nanlearn.core.jit import kernel
 
 
+def for_kernels(values: Floats) -> Floats:
+    """The values in C order and writable, copied only if need be. numba compiles anew for any other kind."""
+    return np.require(values, requirements=("C", "W"))
+
+
 @kernel
 def summarise(values: Floats) -> Floats:
     """(3, d): each column's number of gaps, least value and greatest value."""

@@ -13,7 +13,7 @@ from nanlearn.tables.column import QUANTITIES, Column
 from nanlearn.tables.frames import Frame, open_frame, table_like
 from nanlearn.tables.messages import listing
 from nanlearn.tables.names import as_list, match_columns, select
-from nanlearn.tables.scans import surprises
+from nanlearn.tables.scans import for_kernels, surprises
 
 _FLAGS = ("unavailable", "unseen gap", "new level", "out of range")
 _FAR = 0.5
@@ -217,7 +217,7 @@ class Schema:
         positions = self._locate(frame)
         declared = None if unavailable is None else self._declared_cells(unavailable, frame, positions)
         if declared is not None and not _is_mask(unavailable):
-            unread = self._declared_columns(unavailable)
+            unread = set(self._declared_columns(unavailable))
             positions = [-2 if k in unread else j for k, j in enumerate(positions)]
         if -1 in positions:
             lacking = [name for name, j in zip(self.names, positions, strict=True) if j == -1]
@@ -233,7 +233,7 @@ class Schema:
     def _values(self, frame: Frame, positions: list[int]) -> tuple[Floats, dict[int, Bools]]:
         """The cells at `positions`, where a negative one gives NaN, and each column's new levels."""
         if all(self._plain) and all(frame.numeric) and min(positions) >= 0:
-            return np.ascontiguousarray(frame.numbers(positions)), {}
+            return for_kernels(frame.numbers(positions)), {}
         block = [k for k, j in enumerate(positions) if j >= 0 and self._plain[k] and frame.numeric[j]]
         values = np.full((frame.shape[0], len(positions)), np.nan, order="F")
         if block:
@@ -244,7 +244,7 @@ class Schema:
                 values[:, k], new = self.columns[k].encode(frame.cells(positions[k]))
                 if new is not None and new.any():
                     new_levels[k] = new
-        return np.ascontiguousarray(values), new_levels
+        return for_kernels(values), new_levels
 
 
 def _is_mask(unavailable: Any) -> bool:

@@ -16,21 +16,16 @@ def is_identifier(values: pa.Array, counts: Ints) -> bool:
     """Whether text, given its distinct values and their counts, repeats too little to learn from."""
     n_distinct, n_filled = np.count_nonzero(counts), counts.sum()
     if n_distinct >= (0.9 if n_distinct < 25 else 0.5) * n_filled:
-        return n_distinct >= 10
+        return bool(n_distinct >= 10)
     if n_distinct < max(50, n_filled / 20):
         return False
     return pc.mean(pc.count_substring(values, " ")).as_py() >= 5  # Sentences
 
 
 def is_row_number(sample: Floats) -> bool:
-    """Whether cells are whole numbers that never repeat, though as measurements they would."""
-    if len(sample) < 50 or not np.all(sample == np.round(sample)):
-        return False
-    ordered = np.sort(sample)
-    # Among n draws from r values, about n^2 / 2r pairs are equal.
-    crowded = len(sample) ** 2 > 20 * (ordered[-1] - ordered[0])
-    same_length = ordered[0] >= 1e4 and len(label(ordered[0])) == len(label(ordered[-1]))
-    return bool(np.all(np.diff(ordered) > 0) and (crowded or same_length or np.all(ordered == sample)))
+    """Whether the cells are whole numbers that never repeat."""
+    is_whole = len(sample) >= 20 and bool(np.all(sample == np.round(sample)))
+    return is_whole and len(np.unique(sample)) == len(sample)
 
 
 def suspected_codes(sample: Floats) -> list[float]:

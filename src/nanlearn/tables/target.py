@@ -1,6 +1,5 @@
 """The column to predict: its values or classes as numbers, and back."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +16,7 @@ from nanlearn.tables.frames import as_array, open_column, open_frame
 from nanlearn.tables.limits import MAX_CLASSES
 from nanlearn.tables.messages import cell_at, quoted
 from nanlearn.tables.names import label
+from nanlearn.tables.scans import for_kernels
 from nanlearn.tables.text.reading import Notation, settle
 
 TASKS = ("regression", "classification")
@@ -67,11 +67,11 @@ class Target:
     @cached_property
     def column(self) -> Column:
         """The target as a column, by which a file's cells are read."""
-        return Column(self.name, "category" if self.labels else "number", self.labels)
+        return Column(self.name, "category" if self.labels else "number", tuple(map(label, self.labels)))
 
     def encode(self, y: Any) -> Floats:
         """(n,) values or class codes. A gap, an infinite value or a new class is an error."""
-        cells = _open(y, warn=False)[1]
+        cells = _open(y)[1]
         values, new = self.column.encode(cells)
         if new is not None and new.any():
             i = int(new.argmax())
@@ -81,7 +81,7 @@ class Target:
             )
         _refuse_gaps(int(np.isnan(values).sum()), len(values), self.name)
         arrays.refuse_infinite(values, self.name)
-        return np.require(values, requirements="CW")
+        return for_kernels(values)
 
     def decode(self, codes: Any) -> np.ndarray:
         """Class codes as the original labels. Values to regress stay as they are."""
@@ -100,7 +100,7 @@ def infer_target(y: Any, task: str | None = None) -> Target:
     """
     if task not in (None, *TASKS):
         raise InputError(f"The task is {quoted(task)}, but must be 'regression' or 'classification'.")
-    name, cells = _open(y, warn=True)
+    name, cells = _open(y)
     if not len(cells):
         raise InputError(f"The target {quoted(name)} is empty: it has 0 samples.")
     _refuse_gaps(cells.null_count, len(cells), name)
@@ -144,10 +144,12 @@ def _classes(name: str, cells: pa.Array, dtype: Any) -> Target:
             f"The target {quoted(name)} has {len(values):,} classes, and the limit is {MAX_CLASSES:,}. "
             "Merge the rare ones or, if it is a quantity, use regression."
         )
-    labels = tuple(dict.fromkeys(map(label, sorted(values.to_pylist()))))
-    if "" in labels:
-        blanks = Column(name, "category", tuple(filter(None, labels)) or ("?",)).encode(cells)[0]
-        _refuse_gaps(int(np.isnan(blanks).sum()), len(cells), name)
+    # Text keeps its padding, so that predictions equal the user's own labels.
+    spellings = {label(value): value if is_text else label(value) for value in sorted(values.to_pylist())}
+    if "" in spellings:
+        texts, positions = arrays.distinct(cells)
+        _refuse_gaps(int((np.array(arrays.labels(texts)) == "")[positions].sum()), len(cells), name)
+    labels = tuple(map(str, spellings.values()))
     if len(labels) < 2:
         raise InputError(
             f"The target {quoted(name)} has one class, {quoted(labels[0])}, so there is nothing to tell "
@@ -167,7 +169,7 @@ def _refuse_gaps(n_gaps: int, n_rows: int, name: str) -> None:
         )
 
 
-def _open(y: Any, warn: bool) -> tuple[str, pa.Array]:
+def _open(y: Any) -> tuple[str, pa.Array]:
     """The target's name and cells. A table of one column is taken as that column."""
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
@@ -175,15 +177,9 @@ def _open(y: Any, warn: bool) -> tuple[str, pa.Array]:
         not hasattr(y, "shape") and not isinstance(y, pa.Array | pa.ChunkedArray)
     ):
         y = as_array(y)
-    shape = getattr(y, "shape", ())
-    if len(shape) != 2 or shape[1] != 1:
+    if tuple(getattr(y, "shape", ()))[1:] != (1,):
         name = getattr(y, "name", None)
         name = "y" if name in (None, "") else str(name)
         return name, open_column(y, name)
     frame = open_frame(y)
-    if warn and frame.names is None:
-        from sklearn.exceptions import DataConversionWarning
-
-        message = "A column-vector y was passed when a 1d array was expected. Give y the shape (n,)."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
     return frame.names[0] if frame.names else "y", frame.cells(0)

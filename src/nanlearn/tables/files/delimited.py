@@ -2,9 +2,11 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -18,8 +20,11 @@ from nanlearn.tables.files.header import HEAD_ROWS, column_names, find_header
 from nanlearn.tables.files.options import ReadOptions
 
 _DELIMITERS = ",;\t|"
+_NOT_TEXT = re.compile(
+    "[\0\udc80-\udcff]"
+)  # UTF-16 read as UTF-8 has the first, and bad bytes become the rest.
 _BLOCK_BYTES = 2**22
-_HEAD_CHARACTERS = 2**23
+_LONGEST_LINE = 2**23
 
 
 @dataclass(frozen=True)
@@ -95,8 +100,8 @@ class DelimitedFile:
 def open_delimited(path: Path, expected: Sequence[str], options: ReadOptions) -> DelimitedFile:
     """Find the delimiter and the header: the pair that shows the most expected names, then the most names."""
     with _open_text(path, options.encoding) as text:
-        head = io.StringIO(text.read(_HEAD_CHARACTERS), newline="")
-    lines = list(islice(_decoded_lines(head, path), HEAD_ROWS))
+        head = iter(partial(text.readline, _LONGEST_LINE), "")
+        lines = list(islice(_decoded_lines(head, path), HEAD_ROWS))
     candidates = []
     for delimiter in options.delimiter or _DELIMITERS:
         rows, ends = _split(lines, delimiter)
@@ -114,12 +119,12 @@ def open_delimited(path: Path, expected: Sequence[str], options: ReadOptions) ->
 
 
 def _open_text(path: Path, encoding: str) -> TextIO:
-    return io.TextIOWrapper(pa.input_stream(path), encoding, errors="replace", newline="")
+    return io.TextIOWrapper(pa.input_stream(path), encoding, errors="surrogateescape", newline="")
 
 
-def _decoded_lines(text: TextIO, path: Path) -> Iterator[str]:
+def _decoded_lines(text: Iterable[str], path: Path) -> Iterator[str]:
     for number, line in enumerate(text, 1):
-        if "\0" in line or "\N{REPLACEMENT CHARACTER}" in line:
+        if _NOT_TEXT.search(line):
             raise InputError(
                 f"{path}, line {number}, is not text in the expected encoding (UTF-8 by default). Give "
                 "--encoding, such as cp1252 for a file from Windows or utf-16 for Excel's Unicode text."

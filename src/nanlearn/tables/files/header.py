@@ -19,7 +19,7 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> Header | None:
-    """The first row with the most expected names that is about as wide as the table. None if all are blank."""
+    """The first row with the most expected names that is about as wide as the table, if any is filled."""
     wanted = set(map(loose_name, expected))
     filled = [[cell for cell in row if cell.strip()] for row in rows]
     candidates = [

@@ -1,9 +1,12 @@
 """Which of a file's columns are read, under what names and as what: settled once for all its batches."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,6 +21,7 @@ from nanlearn.tables.schema import Schema
 from nanlearn.tables.text.reading import Notation, Reading, settle
 
 _AS_TYPED = "{} (as typed)"
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
 def as_typed(table: pa.Table, name: str) -> pa.ChunkedArray:
@@ -31,11 +35,14 @@ class Tally:
 
     gap_words: dict[str, Counter[str]] = field(default_factory=dict)
     blank_rows: int = 0
+    totals: int = 0
 
     def announce(self) -> None:
         notice_gap_words(self.gap_words)
         if self.blank_rows:
             notice(f"Skipped {self.blank_rows:,} blank row{'s' * (self.blank_rows > 1)}.")
+        if self.totals:
+            notice("Skipped the row of totals at the end of the table.")
 
 
 @dataclass(frozen=True)
@@ -60,12 +67,13 @@ class Output:
         """The typed cells, and how often each word or code was read as a gap."""
         if self.verbatim:
             return cells, {}
-        cells, found = arrays.from_arrow(cells, self.name), {}
+        cells, found = arrays.from_arrow(cells, self.name), Counter[str]()
         if self.reading and pa.types.is_string(cells.type):
-            cells, found = self.reading.read(cells, first_row)
+            cells, words = self.reading.read(cells, first_row)
+            found.update(words)
         if arrays.kind_of(cells) == "number" and (codes := numeric_codes(self.codes)):
             coded = pc.is_in(cells.cast(pa.float64(), safe=False), pa.array(codes))
-            found |= Counter(arrays.labels(cells.filter(coded)))
+            found.update(arrays.labels(cells.filter(coded)))
             cells = pc.if_else(coded, pa.scalar(None, cells.type), cells)
         if pa.types.is_floating(cells.type) and pc.is_inf(cells).true_count:
             arrays.refuse_infinite(arrays.to_floats(cells), self.name, first_row)
@@ -80,6 +88,7 @@ class Plan:
     columns: tuple[str, ...]
     outputs: tuple[Output, ...]
     skips_blank_rows: bool
+    skips_totals: bool = True
 
     def settled(self, samples: Mapping[str, pa.Array], notation: Notation) -> "Plan":
         """This plan with a reading for each column of text, given some or all of its cells."""
@@ -99,6 +108,8 @@ class Plan:
         return replace(self, outputs=tuple(outputs))
 
     def apply(self, batch: Mapping[str, pa.Array], first_row: int, tally: Tally) -> pa.Table:
+        if self.skips_totals and self._ends_in_totals(batch):
+            batch, tally.totals = {name: cells[:-1] for name, cells in batch.items()}, tally.totals + 1
         results = thread_map(lambda output: output.read(batch[output.source], first_row), self.outputs)
         for output, (_, found) in zip(self.outputs, results, strict=True):
             if found:
@@ -108,6 +119,23 @@ class Plan:
             tally.blank_rows += blank.true_count
             return table.filter(pc.invert(blank))
         return table
+
+    def _ends_in_totals(self, batch: Mapping[str, pa.Array]) -> bool:
+        """Whether the last row is labelled as a total and, since "total" may be a level, adds up too."""
+        last = (text for cells in batch.values() if len(cells) > 2 for text in arrays.labels(cells[-1:]))
+        if not _TOTAL.fullmatch(next(filter(None, last), "")):
+            return False
+        for output in self.outputs:
+            with suppress(InputError):
+                cells = output.read(batch[output.source], 0)[0]
+                if arrays.kind_of(cells) == "number":
+                    above, total = np.split(arrays.to_floats(cells), [-1])
+                    # A file of several batches adds up to more than its last one does.
+                    added = np.nansum(above)
+                    is_sum = np.isclose(total[0], added) or (len(above) > 1000 and total[0] > added)
+                    if is_sum and np.count_nonzero(np.nan_to_num(above)) > 1:
+                        return True
+        return False
 
 
 def _blank_rows(columns: Sequence[pa.Array]) -> pa.Array | None:
@@ -130,13 +158,14 @@ def draft_plan(
 ) -> Plan:
     """The plan for a file with these column names, short of the readings that its cells will settle."""
     names = [name for name in names if name]
-    outputs = _all_columns(names, options) if schema is None else _model_columns(names, options, schema)
-    by_source = {output.source: output for output in outputs}
+    everything = {output.source: output for output in _all_columns(names, options)}
+    by_source = dict(everything) if schema is None else _model_columns(names, options, schema)
     for name in expected:
-        if schema is None or name not in schema.input_names:
+        if schema is None or name not in schema.names:
             source = names[_find(name, names)]
-            codes = _codes(options, names)[source]
-            by_source[source] = replace(by_source.get(source, Output(name, source, codes=codes)), name=name)
+            if source not in everything:
+                raise InputError(f"Column {quoted(name)} is needed, so --ignore cannot name it.")
+            by_source[source] = replace(everything[source], name=name)
     outputs = list(by_source.values())
     typed = {output.name for output in outputs}
     for name, j in zip(keep, select(keep, names, "--keep"), strict=True):
@@ -153,10 +182,6 @@ def _find(name: str, names: Sequence[str]) -> int:
         hint = " If the separator was misread, give --delimiter." if len(names) == 1 else ""
         raise InputError(f"The table has no column {quoted(name)}. {suggestion(name, names)}{hint}")
     return position
-
-
-def _codes(options: ReadOptions, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    return dict(zip(names, codes_by_column(options.missing_codes, names), strict=True))
 
 
 def _all_columns(names: Sequence[str], options: ReadOptions) -> list[Output]:
@@ -178,8 +203,9 @@ def _model_sources(names: Sequence[str], schema: Schema) -> dict[str, Column]:
     return {names[j]: column for column, j in zip(schema.columns, positions, strict=True) if j >= 0}
 
 
-def _model_columns(names: Sequence[str], options: ReadOptions, schema: Schema) -> list[Output]:
-    sources, codes = _model_sources(names, schema), _codes(options, names)
+def _model_columns(names: Sequence[str], options: ReadOptions, schema: Schema) -> dict[str, Output]:
+    sources = _model_sources(names, schema)
+    codes = dict(zip(names, codes_by_column(options.missing_codes, names), strict=True))
     declared = {
         schema.input_names[j] for j in select(options.unavailable, schema.input_names, "--unavailable")
     }
@@ -189,7 +215,7 @@ def _model_columns(names: Sequence[str], options: ReadOptions, schema: Schema) -
             f"are {listing(names)}. Check that it is the right file, and its --delimiter or --sheet."
         )
     unread = declared | {column.name for column in schema.columns if column.kind == "empty"}
-    return [
-        Output(column.name, source, verbatim=column.name in unread, codes=codes[source], fitted=column)
+    return {
+        source: Output(column.name, source, column.name in unread, codes=codes[source], fitted=column)
         for source, column in sources.items()
-    ]
+    }

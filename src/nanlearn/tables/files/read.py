@@ -145,9 +145,13 @@ def _open(
     plan = draft_plan(first.names, expected, options, schema, keep)
     if is_parquet:  # Programs write it, so every row is meant and other columns need not be read.
         needed = tuple(dict.fromkeys(output.source for output in plan.outputs))
-        plan = replace(plan, columns=needed, skips_blank_rows=False)
+        plan = replace(plan, columns=needed, skips_blank_rows=False, skips_totals=False)
     semicolons = getattr(first, "delimiter", None) == ";"
-    return sources, plan, Notation(options.decimal, options.date_format, semicolons=semicolons)
+    return (
+        sources,
+        plan,
+        Notation(options.decimal, options.date_format, semicolons=semicolons, typed=is_parquet),
+    )
 
 
 def _raw_batches(source: Source, columns: Sequence[str]) -> Iterator[Batch]:
@@ -160,7 +164,7 @@ def _raw_batches(source: Source, columns: Sequence[str]) -> Iterator[Batch]:
         for batch in source.batches(positions):
             is_empty = False
             yield dict(zip(columns, batch, strict=True))
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, UnicodeError, pa.ArrowException) as error:
         raise unreadable(source.path, error) from None
     if is_empty:
         yield dict.fromkeys(columns, pa.nulls(0))

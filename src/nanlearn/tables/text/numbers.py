@@ -29,7 +29,18 @@ def fits(text: pa.Array, mark: str) -> pa.Array:
     return pc.match_substring_regex(text, _PATTERNS[mark])
 
 
+def are_numbers(text: pa.Array) -> pa.Array:
+    """Whether each cell is a number with either mark."""
+    if (numbers := plain_numbers(text)) is not None:
+        return numbers.is_valid()
+    return pc.or_(*(fits(text, mark) for mark in MARKS))
+
+
 def fitting_marks(text: pa.Array) -> list[str]:
+    """The decimal marks with which every cell is a number."""
+    if plain_numbers(text) is not None:  # The full patterns are slow to compile, which wide tables feel.
+        could_be_grouped = pc.match_substring_regex(text, r"^[+-]?([^.]+|[1-9]\d{0,2}\.\d{3})$")
+        return ["."] if could_be_grouped.false_count else list(MARKS)
     return [mark for mark in MARKS if not fits(text, mark).false_count]
 
 

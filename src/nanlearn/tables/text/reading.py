@@ -12,8 +12,8 @@ from nanlearn.tables.text import dates, gaps, numbers
 
 _NEARLY_ALL = 0.8
 _WAYS_OUT = (
-    "Correct it, declare it a gap with missing_codes (--missing), read the column as levels with "
-    "categorical (--categorical), or leave the column out (--ignore)."
+    "Correct it or remove a row that is not data, declare it a gap with missing_codes (--missing), read the "
+    "column as levels with categorical (--categorical), or leave the column out (--ignore)."
 )
 
 
@@ -23,6 +23,7 @@ class Notation:
 
     `decimal` and `date_format` are certain. The likely ones decide only where both readings fit a column.
     A file with semicolons hints at decimal commas, so there "1.234" is as doubtful as "1,234" is anywhere.
+    A `typed` container, such as a dataframe, could have held numbers, so digits kept as text may be codes.
     """
 
     decimal: str | None = None
@@ -30,6 +31,7 @@ class Notation:
     likely_decimal: str | None = None
     likely_order: str | None = None
     semicolons: bool = False
+    typed: bool = False
 
     def agreeing_with(self, others: Iterable["Notation"]) -> "Notation":
         """This notation, taking as likely whatever the other columns of its table agree on."""
@@ -144,7 +146,7 @@ def settle(
                 f"In {quoted(name)}, 'NA' is read as a level, like the other two-letter codes. "
                 "If it is a gap, declare it with missing_codes (--missing)."
             )
-        return Reading(name, kind, gaps.ANYWHERE.difference(levels).union(codes))
+        return Reading(name, kind, gaps.ANYWHERE.difference(levels or ()).union(codes))
     if kind == "number" and not notation.decimal and len(marks := numbers.fitting_marks(sample)) == 1:
         notation = replace(notation, decimal=marks[0])
     if kind == "date" and not notation.date_format and len(orders := dates.fitting_orders(sample)) == 1:
@@ -172,33 +174,42 @@ def _guess_kind(
     date_format = notation.date_format
     if date_format and "%" in date_format and nearly_all(dates.to_dates(sample, date_format)):
         return "date"
-    is_number = pc.or_(*(numbers.fits(sample, mark) for mark in numbers.MARKS))
-    if 2 * is_number.true_count >= len(sample) or _censored(sample, is_number):
-        return _numbers_or_codes(name, sample, is_number)
+    if notation.typed and _are_codes(text):
+        return "category"
+    is_number = numbers.are_numbers(sample)
+    if is_number.true_count and (kind := _kind_with_numbers(name, sample, is_number)):
+        return kind
     if any(nearly_all(dates.to_dates(sample, order)) for order in (*dates.ORDERS, "ymd")):
         return "date"
     return "time" if nearly_all(dates.to_times(sample)) else "category"
 
 
-def _censored(sample: pa.Array, is_number: pa.Array) -> bool:
-    """Whether the cells are measurements, some of which only give a limit, such as "<0.5"."""
-    limits = pc.match_substring_regex(sample, r"^[<>≤≥]=? ?-?[\d.,]+$").true_count
-    return bool(limits and is_number.true_count) and limits + is_number.true_count >= _NEARLY_ALL * len(
-        sample
-    )
+def _are_codes(text: pa.Array) -> bool:
+    """Whether the cells are bare digits that repeat: a few values, or all as long as a postcode."""
+    values = pc.unique(text).drop_null()
+    if pc.match_substring_regex(values, r"^\d+$").false_count or 3 * len(values) > len(text):
+        return False
+    shortest, longest = pc.min_max(pc.utf8_length(values)).as_py().values()
+    return len(values) <= 30 or shortest == longest >= 5
 
 
-def _numbers_or_codes(name: str, sample: pa.Array, is_number: pa.Array) -> str:
-    """The kind of a column that is mostly numbers. As "number", any other cell in it will be an error."""
+def _kind_with_numbers(name: str, sample: pa.Array, is_number: pa.Array) -> str | None:
+    """The kind of a column that holds numbers, or None if few. In a "number", a stray is an error."""
     values, strays = sample.filter(is_number), sample.filter(pc.invert(is_number))
     whole = not pc.match_substring_regex(values, r"^\d+$").false_count
     if whole and pc.match_substring_regex(values, r"^0\d").true_count:
         return "category"  # Postcodes and the like, whose leading zeros matter.
-    if not len(strays) or _censored(sample, is_number):
+    if not len(strays):
         return "number"
-    few_codes = whole and len(pc.unique(values)) <= min(12, len(values) // 3)
-    if not few_codes and (len(values) >= _NEARLY_ALL * len(sample) or len(pc.unique(strays)) <= 3):
+    limits = pc.match_substring_regex(strays, r"^[<>≤≥]=? ?-?[\d.,]+$").true_count  # Such as "<0.5"
+    n_values, n_words = len(pc.unique(values)), len(pc.unique(strays))
+    few_codes = whole and n_values <= min(12, len(values) // 3)
+    nearly_all = len(values) + limits >= _NEARLY_ALL * len(sample)
+    words_for_gaps = n_words <= 3 and (len(values) > len(strays) or n_values >= 10)
+    if (nearly_all and limits) or (not few_codes and (nearly_all or words_for_gaps)):
         return "number"
+    if len(values) < len(strays):
+        return None
     notice(
         f"Column {quoted(name)} mixes numbers with text such as {quoted(strays[0])}, so it is read as text. "
         "If that text marks a gap, declare it with missing_codes (--missing)."

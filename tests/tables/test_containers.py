@@ -1,0 +1,214 @@
+"""Every kind of table gives the same schema and the same numbers."""
+
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy import nan
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from nanlearn.core.errors import InputError
+from nanlearn.tables import frame_like, infer_schema
+
+COLUMNS = {
+    "dose": [1.5, None, -2.0, 4.0],
+    "count": [3, 1, None, 2],
+    "drug": ["txa", "None", None, "asa"],
+    "smokes": [True, None, False, True],
+    "seen": [datetime(1970, 1, 2), datetime(2020, 1, 1, 0, 0, 1), datetime(1969, 12, 31), None],
+    "stay": [None, timedelta(hours=1), timedelta(days=2), timedelta(seconds=0.5)],
+}
+ENCODED = [
+    [1.5, 3, 2, 1, 86400, nan],
+    [nan, 1, 0, nan, 1577836801, 3600],
+    [-2, nan, nan, 0, -86400, 172800],
+    [4, 2, 1, 1, nan, 0.5],
+]
+ROWS = [list(row) for row in zip(*COLUMNS.values(), strict=True)]
+
+
+def with_gaps_as(gap):
+    return np.array([[gap if cell is None else cell for cell in row] for row in ROWS], object)
+
+
+CONTAINERS = {
+    "dict": lambda: COLUMNS,
+    "records": lambda: [dict(zip(COLUMNS, row, strict=True)) for row in ROWS],
+    "lists": lambda: ROWS,
+    "objects with NaN": lambda: with_gaps_as(nan),
+    "objects with NA": lambda: with_gaps_as(pd.NA),
+    "objects with NaT": lambda: with_gaps_as(pd.NaT),
+    "masked objects": lambda: np.ma.array(with_gaps_as(0), mask=np.isnan(ENCODED)),
+    "text": lambda: with_gaps_as("").astype(str),
+    "pandas": lambda: pd.DataFrame(COLUMNS),
+    "pandas objects": lambda: pd.DataFrame(COLUMNS, dtype=object),
+    "pandas nullable": lambda: pd.DataFrame(COLUMNS).convert_dtypes(),
+    "pandas on Arrow": lambda: pa.table(COLUMNS).to_pandas(types_mapper=pd.ArrowDtype),
+    "pandas categorical": lambda: pd.DataFrame(COLUMNS).astype({"drug": "category", "seen": "M8[ns]"}),
+    "polars": lambda: pl.DataFrame(COLUMNS),
+    "polars with NaN": lambda: pl.DataFrame(COLUMNS).cast({"drug": pl.Categorical}).fill_null(nan),
+    "Arrow": lambda: pa.table(COLUMNS),
+    "Arrow in chunks": lambda: pa.concat_tables([pa.table(COLUMNS)[:1], pa.table(COLUMNS)[1:]]),
+}
+
+
+@pytest.fixture(params=CONTAINERS)
+def table(request):
+    return CONTAINERS[request.param]()
+
+
+def test_any_container_gives_the_same_schema(table):
+    schema = infer_schema(table)
+    assert [c.kind for c in schema.columns] == ["number", "number", "category", "boolean", "date", "time"]
+    assert schema.levels == (0, 0, 3, 2, 0, 0)
+    assert [c.gap_rate for c in schema.columns] == [0.25] * 6
+    assert [c.never_negative for c in schema.columns] == [False, True, False, False, False, True]
+
+
+def test_any_container_gives_the_same_numbers(table):
+    rows = infer_schema(COLUMNS).encode(table)
+    assert_array_equal(rows.values, ENCODED)
+    assert rows.unavailable is None
+    assert rows.values.flags.c_contiguous
+    assert rows.values.flags.writeable
+
+
+@pytest.mark.parametrize("i", range(4))
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_row_alone_is_encoded_as_in_a_batch(container, i):
+    row = container({name: cells[i : i + 1] for name, cells in COLUMNS.items()})
+    assert_array_equal(infer_schema(COLUMNS).encode(row).values, ENCODED[i : i + 1])
+
+
+def test_no_rows_give_no_rows():
+    schema, empty = infer_schema(COLUMNS), pd.DataFrame(COLUMNS)[:0]
+    assert schema.encode(empty).values.shape == (0, 6)
+    assert schema.flags(empty) == []
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (np.ma.array([1, 7, 3], mask=[0, 1, 0]), [1, nan, 3]),
+        (np.ma.array([nan, 7, 3], mask=[0, 1, 0]), [nan, nan, 3]),
+        (np.array([1.5, nan], np.float16), [1.5, nan]),
+        (np.array([True, False]), [1, 0]),
+        (np.array([b"b", b"a"]), [1, 0]),
+        (np.array(["1970-01-03", "NaT"], "M8[D]"), [172800, nan]),
+        (np.array([2, "NaT"], "m8[m]"), [120, nan]),
+        (np.array([date(1970, 1, 2), datetime(1970, 1, 1, 1)]), [86400, 3600]),
+        (np.array([time(1, 30), None]), [5400, nan]),
+        (np.array([Decimal("0.1"), 2, 10**30]), [0.1, 2, 1e30]),
+        (np.array([1, "2.5", None], object), [1, 2.5, nan]),
+    ],
+)
+def test_kinds_of_array(cells, expected):
+    for table in (cells[:, None], {"x": cells}):
+        assert_array_equal(infer_schema(table).encode(table).values[:, 0], expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (pd.to_datetime(["1970-01-01 02:00"]).tz_localize("Europe/Berlin"), [3600]),
+        ([datetime(1970, 1, 1, 1, tzinfo=UTC)], [3600]),
+        (pd.PeriodIndex(["1970-02", None], freq="M"), [31 * 86400, nan]),
+        (pd.cut([5, 1, nan], [0, 2, 10]), [1, 0, nan]),
+        (pd.arrays.SparseArray([1.0, nan]), [1, nan]),
+        (pd.array([Decimal("0.3"), None], pd.ArrowDtype(pa.decimal128(5, 2))), [0.3, nan]),
+    ],
+)
+def test_kinds_of_pandas_column(cells, expected):
+    table = pd.DataFrame({"x": cells})
+    assert_array_equal(infer_schema(table).encode(table).values[:, 0], expected)
+
+
+def test_ordered_categories_keep_their_order_and_others_are_sorted():
+    cells, order = ["mid", "low", "high"], ["low", "mid", "high", "unused"]
+    ordered = [
+        pd.DataFrame({"x": pd.Categorical(cells, order, ordered=True)}),
+        pl.DataFrame({"x": pl.Series(cells, dtype=pl.Enum(order))}),
+    ]
+    assert [infer_schema(table).columns[0].levels for table in ordered] == [("low", "mid", "high")] * 2
+    assert infer_schema({"x": pd.Categorical(cells, order)}).columns[0].levels == ("high", "low", "mid")
+
+
+def test_floats_are_not_copied_and_inputs_are_not_modified():
+    X = np.array([[1.5, -99.0], [nan, 2.5], [3.0, 4.0]])
+    before = X.copy()
+    assert np.shares_memory(infer_schema(X).encode(X).values, X)
+    rows = infer_schema(X, missing_codes=-99).encode(X, unavailable=[0])
+    assert_array_equal(rows.values, [[nan, nan], [nan, 2.5], [nan, 4]])
+    assert_array_equal(X, before)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (sparse.csr_array(np.eye(3)), "Sparse input"),
+        (np.eye(2) * 1j, "Complex data not supported"),
+        (pd.DataFrame({"x": [1j]}), "Complex data not supported"),
+        (np.ones(3), "Reshape your data"),
+        (pd.Series([1.0, 2.0]), "Reshape your data"),
+        (np.ones((0, 3)), r"0 sample\(s\)"),
+        (np.ones((12, 0)), r"0 feature\(s\) \(shape=\(12, 0\)\) while a minimum of 1 is required."),
+        (np.ones((1, 100_001)), "limit is 100,000"),
+        ([[1, 2], [3]], "different lengths"),
+        (pl.LazyFrame({"x": [1]}), "collect"),
+        (pd.DataFrame([[1, 2]], columns=["hr", "hr"]), "duplicate column names: 'hr'"),
+        (pa.table({"tags": [[1], [2]]}), "'tags'.* a list"),
+    ],
+)
+def test_what_is_no_table_is_refused(table, message):
+    with pytest.raises(InputError, match=message):
+        infer_schema(table)
+
+
+def test_a_dict_in_a_cell_is_a_type_error():
+    with pytest.raises(TypeError, match=r"argument must be .* string.* number"):
+        infer_schema(np.array([[{"a": 1}], [2.0]]))
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_decoding_fills_the_gaps_and_keeps_the_rest(container):
+    schema, table = infer_schema(COLUMNS), container(COLUMNS | {"drug": ["txa", "None", None, "new"]})
+    values = schema.encode(table).values
+    decoded = schema.decode(np.where(np.isnan(values), 1.0, values), table)
+    assert type(decoded) is type(table)
+    fills = {
+        "drug": "asa",
+        "smokes": True,
+        "seen": datetime(1970, 1, 1, 0, 0, 1),
+        "stay": timedelta(seconds=1),
+    }
+    for name, cells in pa.table(table).to_pydict().items():
+        expected = [fills.get(name, 1) if cell is None else cell for cell in cells]
+        assert pa.table(decoded)[name].to_pylist() == expected
+
+
+def test_decoding_keeps_pandas_labels_and_category_order():
+    grade = pd.Categorical(["low", None, "high"], ["low", "high"], ordered=True)
+    table = pd.DataFrame({7: grade, 3: [1.0, 2.0, nan]}, index=list("cab"))
+    decoded = infer_schema(table).decode(np.array([[0, 1], [1, 2], [1, 5.0]]), table)
+    pd.testing.assert_frame_equal(decoded, table.fillna({7: "high", 3: 5.0}))
+
+
+def test_decoding_an_array_gives_levels_back_as_numbers():
+    X = np.array([[10, 0.5], [nan, 1.5], [30, nan]])
+    decoded = infer_schema(X, categorical=[0]).decode(np.array([[0, 0.5], [1, 1.5], [1, 2]]), X)
+    assert_array_equal(decoded, [[10, 0.5], [30, 1.5], [30, 2]])
+
+
+@pytest.mark.parametrize(
+    ("like", "kind"),
+    [(np.eye(2), pd.DataFrame), (pl.DataFrame({"a": [1]}), pl.DataFrame), (pa.table({"a": [1]}), pa.Table)],
+)
+def test_results_come_in_the_users_kind_of_dataframe(like, kind):
+    frame = frame_like({"name": ["a", "b"], "loss": np.array([1.0, 2.0])}, like)
+    assert type(frame) is kind
+    assert pa.table(frame).to_pydict() == {"name": ["a", "b"], "loss": [1.0, 2.0]}
