@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,7 @@ CONTAINERS = {
     "pandas categorical": lambda: pd.DataFrame(COLUMNS).astype({"drug": "category", "seen": "M8[ns]"}),
     "polars": lambda: pl.DataFrame(COLUMNS),
     "polars with NaN": lambda: pl.DataFrame(COLUMNS).cast({"drug": pl.Categorical}).fill_null(nan),
+    "polars objects": lambda: pl.DataFrame(COLUMNS, schema_overrides={"drug": pl.Object}),
     "Arrow": lambda: pa.table(COLUMNS),
     "Arrow in chunks": lambda: pa.concat_tables([pa.table(COLUMNS)[:1], pa.table(COLUMNS)[1:]]),
 }
@@ -85,6 +87,12 @@ def test_a_row_alone_is_encoded_as_in_a_batch(container, i):
     assert_array_equal(infer_schema(COLUMNS).encode(row).values, ENCODED[i : i + 1])
 
 
+def test_a_dict_of_cells_is_one_row():
+    assert_array_equal(
+        infer_schema(COLUMNS).encode(dict(zip(COLUMNS, ROWS[0], strict=True))).values, ENCODED[:1]
+    )
+
+
 def test_no_rows_give_no_rows():
     schema, empty = infer_schema(COLUMNS), pd.DataFrame(COLUMNS)[:0]
     assert schema.encode(empty).values.shape == (0, 6)
@@ -98,6 +106,8 @@ def test_no_rows_give_no_rows():
         (np.ma.array([nan, 7, 3], mask=[0, 1, 0]), [nan, nan, 3]),
         (np.array([1.5, nan], np.float16), [1.5, nan]),
         (np.array([True, False]), [1, 0]),
+        (np.array([1, 2], ">i4"), [1, 2]),
+        (np.array([UUID(int=2), UUID(int=1)]), [1, 0]),
         (np.array([b"b", b"a"]), [1, 0]),
         (np.array(["1970-01-03", "NaT"], "M8[D]"), [172800, nan]),
         (np.array([2, "NaT"], "m8[m]"), [120, nan]),

@@ -48,6 +48,7 @@ SAVED = {
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "blank rows": CLEAN.replace("\n012", "\n\n  \n,,,,\n012") + ",,,,\n\n",
     "padding": CLEAN.replace(",", " , "),
+    "padded quotes": CLEAN.replace("Oslo", ' "Oslo"'),
     "upper-case target": CLEAN.replace(",y\n", ",Y\n"),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "row labels": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),

@@ -154,6 +154,15 @@ def test_identifiers_and_free_text_are_left_out_and_not_stored(cells):
     assert encoded(schema, hr=[65]) == schema.encode([["anyone", 65]]).values.tolist() == [[65]]
 
 
+def test_a_date_can_be_a_missing_code():
+    table = {"left": np.array(["1970-01-02", "9999-12-31"], "M8[D]")}
+    assert_array_equal(encoded(infer_schema(table, missing_codes="9999-12-31"), **table), [[86400, nan]])
+
+
+def test_columns_can_be_chosen_by_a_mask():
+    assert infer_schema(np.eye(2), categorical=[False, True]).levels == (0, 2)
+
+
 def test_a_category_with_many_real_levels_is_kept():
     suburbs = [f"suburb {i}" for i in np.random.default_rng(0).zipf(1.3, 8000) % 300]
     assert infer_schema({"suburb": suburbs}).levels == (len(set(suburbs)),)

@@ -63,6 +63,12 @@ def test_measurements_are_not_taken_for_text_when_most_cells_say_not_done(read):
         read(["not done"] * 50 + [f"{i}.5" for i in range(12)])
 
 
+def test_measurements_with_a_unit_are_not_taken_for_levels(read):
+    with pytest.raises(InputError, match=r"'0\.5 kg' in row 1.*a number is expected"):
+        read([f"{i}.5 kg" for i in range(20)] * 5)
+    assert read(["36 months", "60 months"]) == ["36 months", "60 months"]
+
+
 def test_a_few_codes_with_words_among_them_are_levels_with_a_notice(read):
     with pytest.warns(DataNotice, match="mixes numbers with text such as '3\\+'"):
         assert read(["0", "1", "2", "3+"] * 5)[:4] == ["0", "1", "2", "3+"]
@@ -80,6 +86,7 @@ def test_a_few_codes_with_words_among_them_are_levels_with_a_notice(read):
         (["12%", "-0.5 %"], [0.12, -0.005]),
         (["+1", ".5", "2.", "1e-9", "1E+12", "$1e-3"], [1, 0.5, 2, 1e-9, 1e12, 1e-3]),
         (["0.1234567890123456789"], [0.1234567890123456789]),
+        (["inf", "sup", "inf"], ["inf", "sup", "inf"]),
         (["007", "12"], ["007", "12"]),
         (["TRUE", "False", "NA"], [True, False, None]),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from numbers import Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +18,7 @@ from nanlearn.tables.messages import CellTypeError, cell_at, quoted
 from nanlearn.tables.names import label
 
 _GAP_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
+_SCALARS = (str, bytes, Real, Decimal, np.bool_, date, time, timedelta, np.datetime64, UUID, Enum)
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -67,7 +70,7 @@ def from_numpy(values: np.ndarray, name: str) -> pa.Array:
     if values.dtype.kind in "OST":
         return from_objects(values.tolist(), name)
     mask = np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else None
-    values = np.asarray(values)
+    values = np.asarray(values, values.dtype.newbyteorder("="))
     if values.dtype.kind in "Mm":
         values = values.astype(f"{values.dtype.kind}8[us]")
     elif values.dtype.kind == "f":
@@ -105,9 +108,6 @@ def from_objects(values: Sequence[Any], name: str) -> pa.Array:
     if len(kinds) == 1 and issubclass(kinds.pop(), date | time | timedelta):
         return pa.array(values)
     return pa.array([None if value is None else label(value) for value in values], pa.string())
-
-
-_SCALARS = (str, bytes, Real, Decimal, np.bool_, date, time, timedelta, np.datetime64, np.timedelta64)
 
 
 def to_floats(cells: pa.Array) -> Floats:

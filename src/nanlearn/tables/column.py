@@ -96,11 +96,18 @@ class Column:
             codes = np.array([*self._codes(arrays.labels(values)), np.nan])[positions]
             new = codes < 0
             return np.where(new, np.nan, codes), new
-        return self.without_codes(arrays.to_floats(self._typed(cells))), None
+        values = arrays.to_floats(self._typed(cells))
+        if self.missing_codes:
+            values = np.where(np.isin(values, self._coded_values), np.nan, values)
+        return values, None
 
-    def without_codes(self, values: Floats) -> Floats:
-        codes = numeric_codes(self.missing_codes) if self.kind == "number" else []
-        return np.where(np.isin(values, codes), np.nan, values) if codes else values
+    @cached_property
+    def _coded_values(self) -> Floats:
+        """The missing codes as encoded values, such as that of the date 9999-12-31."""
+        if self.kind == "number":
+            return np.array(numeric_codes(self.missing_codes))
+        codes = pa.array(self.missing_codes)
+        return arrays.to_floats(dates.to_dates(codes, "") if self.kind == "date" else dates.to_times(codes))
 
     def _codes(self, labels: list[str]) -> list[float]:
         """Each label's code: NaN for a gap and -1 for a new level."""
@@ -134,7 +141,7 @@ class Column:
             return self._cells(values, None)
         if self.kind == "empty":
             is_number = arrays.kind_of(original) == "number"
-            return pc.coalesce(original.cast(pa.float64()), values) if is_number else original
+            return pc.coalesce(original.cast(pa.float64(), safe=False), values) if is_number else original
         if self.kind in QUANTITIES:
             original = self._typed(original)
         encoded, new = self.encode(original)

@@ -1,7 +1,7 @@
 """One view of every kind of table, and the way back to the user's kind."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from importlib.util import find_spec
 from typing import Any, Protocol
 
@@ -146,12 +146,18 @@ def _named_frame(table: Any) -> Frame | None:
         names = dict.fromkeys(name for row in table for name in row)
         table = {name: [row.get(name) for row in table] for name in names}
     if isinstance(table, Mapping):
+        if all(isinstance(cell, str) or not isinstance(cell, Sized) for cell in table.values()):  # One row
+            table = {name: [cell] for name, cell in table.items()}
         columns = [open_column(column, str(name)) for name, column in table.items()]
         if len(set(map(len, columns))) > 1:
             raise InputError("The columns have different lengths. Put None where a cell is missing.")
         return _ColumnFrame(list(table), columns, len(columns[0]) if columns else 0)
     frame = _other_dataframe(table)
-    return None if frame is None else _named_frame(frame.to_arrow())
+    if frame is None:
+        return None
+    if any(str(dtype) == "Object" for dtype in frame.schema.dtypes()):
+        return _named_frame(frame.to_dict(as_series=False))  # Arrow would get the objects' addresses.
+    return _named_frame(frame.to_arrow())
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -192,7 +198,7 @@ def open_column(column: Any, name: str) -> pa.Array:
     if _is_pandas(column, "Series") or _is_pandas(column, "Categorical"):
         return _from_pandas(sys.modules["pandas"].Series(column), name)
     if hasattr(column, "to_arrow"):
-        column = column.to_arrow()
+        column = column.to_list() if str(column.dtype) == "Object" else column.to_arrow()
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return cells.from_arrow(column, name)
     if isinstance(column, list | tuple):

@@ -74,6 +74,8 @@ def as_list(values: Any) -> list[Any]:
 def select(columns: Any, names: Sequence[str], option: str) -> list[int]:
     """The positions of the columns that an option names. An integer that is no name is a position."""
     columns = as_list(columns)
+    if len(columns) == len(names) and all(isinstance(column, bool | np.bool_) for column in columns):
+        return np.flatnonzero(columns).tolist()
     positions = match(map(str, columns), names) if columns else []
     for i, column in enumerate(columns):
         if positions[i] < 0 and isinstance(column, Integral) and 0 <= int(column) < len(names):

@@ -13,6 +13,7 @@ from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from nanlearn.core.errors import InputError
@@ -34,6 +35,7 @@ class DelimitedFile:
     encoding: str
     delimiter: str
     header_lines: int
+    padded_quotes: bool
     first_row: int = 0
     n_rows: int | None = None
 
@@ -45,7 +47,7 @@ class DelimitedFile:
                 if not checked and any(map(_spans_lines, batch.columns)):
                     self._check_lines()
                     checked = True
-                yield batch.columns
+                yield list(map(_unquoted, batch.columns)) if self.padded_quotes else batch.columns
         except (pa.ArrowInvalid, UnicodeError) as error:
             if self._check_lines():
                 raise InputError(f"{self.path} cannot be read as delimited text: {error}") from None
@@ -113,9 +115,8 @@ def open_delimited(path: Path, expected: Sequence[str], options: ReadOptions) ->
     if not candidates:
         raise InputError(f"{path} is empty. It needs a row of column names, then a row for each case.")
     _, delimiter, cells, line = max(candidates, key=lambda candidate: candidate[0])
-    return DelimitedFile(
-        path, column_names(cells, f"{path}, line {line},"), options.encoding, delimiter, line
-    )
+    names = column_names(cells, f"{path}, line {line},")
+    return DelimitedFile(path, names, options.encoding, delimiter, line, f'{delimiter} "' in "".join(lines))
 
 
 def _open_text(path: Path, encoding: str) -> TextIO:
@@ -141,6 +142,11 @@ def _split(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]
             rows.append(row)
             ends.append(reader.line_num)
     return rows, ends
+
+
+def _unquoted(text: pa.Array) -> pa.Array:
+    """Arrow takes a quote for text if a space comes before it."""
+    return pc.replace_substring_regex(text, '^ +"([^"]*)" *$', r"\1")
 
 
 def _spans_lines(text: pa.Array) -> bool:

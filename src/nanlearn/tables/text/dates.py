@@ -75,7 +75,7 @@ def _each_distinct(text: pa.Array, read: Callable[[str], int | None]) -> pa.Arra
 
 
 def _formatted(cell: str, date_format: str) -> int | None:
-    with suppress(ValueError):
+    with suppress(ValueError, re.error):
         moment = datetime.strptime(cell, date_format)
         return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // datetime.resolution
     return None

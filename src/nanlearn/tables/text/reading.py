@@ -177,8 +177,11 @@ def _guess_kind(
     if notation.typed and _are_codes(text):
         return "category"
     is_number = numbers.are_numbers(sample)
-    if is_number.true_count and (kind := _kind_with_numbers(name, sample, is_number)):
+    has_digits = pc.match_substring_regex(sample.filter(is_number), r"\d").true_count  # "inf" is a word too.
+    if has_digits and (kind := _kind_with_numbers(name, sample, is_number)):
         return kind
+    if _have_one_unit(sample):
+        return "number"  # An error follows, where levels would quietly lose the order of the values.
     if any(nearly_all(dates.to_dates(sample, order)) for order in (*dates.ORDERS, "ymd")):
         return "date"
     return "time" if nearly_all(dates.to_times(sample)) else "category"
@@ -191,6 +194,12 @@ def _are_codes(text: pa.Array) -> bool:
         return False
     shortest, longest = pc.min_max(pc.utf8_length(values)).as_py().values()
     return len(values) <= 30 or shortest == longest >= 5
+
+
+def _have_one_unit(sample: pa.Array) -> bool:
+    """Whether the cells are many different measurements such as "72.5 kg"."""
+    units = pc.extract_regex(sample, r"^-?\d[\d.,]* (?P<unit>[\pL°/²³]{1,6})$")
+    return not units.null_count and len(pc.unique(units.field(0))) == 1 and len(pc.unique(sample)) >= 20
 
 
 def _kind_with_numbers(name: str, sample: pa.Array, is_number: pa.Array) -> str | None:
