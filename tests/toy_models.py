@@ -24,7 +24,7 @@ class Line:
         return odds / odds.sum(axis=1, keepdims=True)
 
     def interval(self, rows, level):
-        return self.predict(rows) + [-10 * level, 10 * level]
+        return self.predict(rows) + level * np.array([-10, 10])
 
     def label_sets(self, rows, level):
         return self.predict(rows) > 1 - level

@@ -26,7 +26,7 @@ def with_seed_noise(name):
 def test_it_learns_the_signal(name):
     estimator = fitted(name)
     if is_classifier(estimator):
-        assert estimator.score(NEW, np.where(NEW_Y > np.median(patients()[1]), "high", "low")) > 0.8
+        assert estimator.score(NEW, np.where(np.median(patients()[1]) < NEW_Y, "high", "low")) > 0.8
     else:
         assert estimator.score(NEW, NEW_Y) > 0.7
 

@@ -1,7 +1,12 @@
 """Every estimator is at home in scikit-learn."""
 
 import pytest
-from every_estimator import NAMES, QUICK, make
+from every_estimator import NAMES, QUICK, SUPERVISED, make, patients
+from numpy.testing import assert_allclose
+from sklearn.base import is_classifier
+from sklearn.compose import ColumnTransformer
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
@@ -14,11 +19,10 @@ WEIGHTS_ARE_NOT_REPEATS = {
 
 
 def expected_failures(estimator):
-    return {
-        "check_sample_weight_equivalence_on_dense_data": reason
-        for prefix, reason in WEIGHTS_ARE_NOT_REPEATS.items()
-        if type(estimator).__name__.startswith(prefix)
-    }
+    for prefix, reason in WEIGHTS_ARE_NOT_REPEATS.items():
+        if type(estimator).__name__.startswith(prefix):
+            return {"check_sample_weight_equivalence_on_dense_data": reason}
+    return {}
 
 
 @parametrize_with_checks(
@@ -26,3 +30,26 @@ def expected_failures(estimator):
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_can_be_searched_inside_a_pipeline(name):
+    X, y = patients(150)
+    estimator = make(name, **QUICK.get(name, {}))
+    steps = [ColumnTransformer([("notes", "drop", ["note"])], "passthrough", verbose_feature_names_out=False)]
+    steps[0].set_output(transform="pandas")
+    steps += [estimator] if name in SUPERVISED else [estimator, make("GaussianRegressor")]
+    grid = {f"{name.lower()}__missing_codes": [None, {"ward": ["icu", "day", "surgical"]}]}
+    target = y > 1 if is_classifier(estimator) else y
+    search = GridSearchCV(make_pipeline(*steps), grid, cv=2, error_score="raise").fit(X, target)
+    with_ward, without_ward = search.cv_results_["mean_test_score"]
+    assert with_ward > 0.5
+    if name in SUPERVISED and not is_classifier(estimator):
+        assert with_ward > without_ward
+
+
+def test_cross_validation_in_other_processes_gives_the_same_scores():
+    X, y = patients(150)
+    estimator = make("AutoRegressor", **QUICK.get("AutoRegressor", {}))
+    serial, parallel = (cross_val_score(estimator, X, y, cv=2, n_jobs=n_jobs) for n_jobs in (1, 2))
+    assert_allclose(parallel, serial, rtol=1e-6)

@@ -1,5 +1,6 @@
 """The table of commands."""
 
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -49,4 +50,9 @@ def _nanlearn(
 def main() -> None:
     # As an exception, so that a draft of an output file is removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    app(prog_name="nanlearn")
+    # Imports make many lasting objects, which the collector would scan again and again, and at exit.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="nanlearn")
+    finally:
+        gc.freeze()

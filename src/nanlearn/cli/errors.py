@@ -63,5 +63,5 @@ def _fail(message: str, status: int = 1) -> NoReturn:
 
 def _abandon_stdout() -> None:
     """Python would otherwise try again at exit to flush what could not be written, and complain."""
-    if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if sys.__stdout__ and sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.__stdout__.fileno())

@@ -9,7 +9,7 @@ from typing import Any
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer each dataclass parameter of `command` as its fields, and gather them again for the call."""
-    groups: dict[str, type] = {}
+    groups: dict[str, Any] = {}
     parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
         if dataclasses.is_dataclass(parameter.annotation):

@@ -15,4 +15,12 @@ METHODS = {
     "auto": Method("AutoRegressor", "AutoClassifier"),
     "gaussian": Method("GaussianRegressor", "GaussianClassifier"),
     "fourier": Method("FourierRegressor", None),
+    "impute": Method("ImputeThenRegress", "ImputeThenClassify"),
+    "cst-imp-lr": Method("ImputeThenRegress", "ImputeThenClassify", {"imputer": "zero", "learner": "linear"}),
+    "mice-lr": Method(
+        "ImputeThenRegress", "ImputeThenClassify", {"imputer": "mice", "learner": "linear", "mask": False}
+    ),
+    "pattern": Method("PatternRegressor", "PatternClassifier"),
+    "sgd": Method("ZeroImputedSGDRegressor", None),
+    "neumiss": Method("NeuMissRegressor", "NeuMissClassifier"),
 }

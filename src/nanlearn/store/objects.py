@@ -44,7 +44,7 @@ class Flattener:
         return {"array": len(self.arrays) - 1, "non_finite": _count_non_finite(array)}
 
     def _object(self, value: Any) -> dict[str, int]:
-        cls = type(value)
+        cls: type = type(value)
         values = {name: getattr(value, name) for name in field_types(cls)} if _is_record(value) else {}
         # Fields first, so that a refusal names the estimator inside rather than our wrapper around it.
         fields = {name: self.node(field) for name, field in values.items()}

@@ -29,9 +29,11 @@ def predict(
 
     from nanlearn.cli.work.predictions import prediction_table
     from nanlearn.cli.work.reading import read_for_model, read_model
+    from nanlearn.cli.work.startup import keep_arrow_from_loading_pandas
     from nanlearn.core.threads import thread_limit
     from nanlearn.tables.files import write_table
 
+    keep_arrow_from_loading_pandas()
     with thread_limit(jobs):
         fitted = read_model(model)
         rows = read_for_model(table, fitted, reading, unavailable, keep)

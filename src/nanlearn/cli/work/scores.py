@@ -8,7 +8,7 @@ from rich.table import Table
 from sklearn.metrics import r2_score, roc_auc_score
 
 from nanlearn.cli.options import DEFAULT_LEVEL
-from nanlearn.cli.work.display import figure, figures
+from nanlearn.cli.work.display import count, figure, figures
 from nanlearn.cli.work.reading import Names
 from nanlearn.core.data import Bools, Floats, Ints, Rows
 from nanlearn.models import Model
@@ -86,5 +86,5 @@ def _by_gaps(n_gaps: Ints) -> dict[str, Bools]:
     bands = {}
     for part in (band == number for number in np.unique(band)):
         low, high = n_gaps[part].min(), n_gaps[part].max()
-        bands[f"{low}-{high} gaps" if low < high else f"{low} gap{'s' * (low != 1)}"] = part
+        bands[f"{low}-{high} gaps" if low < high else count(low, "gap")] = part
     return bands if len(bands) > 1 else {}

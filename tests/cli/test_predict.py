@@ -1,0 +1,121 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from every_estimator import fitted, patients
+from numpy.testing import assert_allclose
+from sklearn import metrics
+
+from nanlearn import save
+
+pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
+
+X, Y = patients(200, seed=1)
+
+
+def test_regression_rows_match_python(run, regressor):
+    table = run("predict", regressor, "new.csv", "--level", "0.8").table()
+    assert list(table) == ["prediction", "lower", "upper", "n_missing", "flags"]
+    assert_allclose(table.prediction, fitted("AutoRegressor").predict(X), atol=1e-9)
+    assert_allclose(table[["lower", "upper"]], fitted("AutoRegressor").predict_interval(X, 0.8), atol=1e-9)
+    assert list(table.n_missing) == list(X.isna().sum(axis=1))
+
+
+def test_classification_rows_match_python(run, classifier):
+    table, estimator = run("predict", classifier, "new.csv").table(), fitted("AutoClassifier")
+    assert list(table) == ["prediction", "proba_high", "proba_low", "n_missing", "flags"]
+    assert list(table.prediction) == list(estimator.predict(X))
+    assert_allclose(table[["proba_high", "proba_low"]], estimator.predict_proba(X), atol=1e-9)
+    sets = run("predict", classifier, "new.csv", "--level", "0.99").table()["set"]
+    assert list(sets) == ["|".join(estimator.classes_[row]) for row in estimator.predict_set(X, 0.99)]
+
+
+def test_a_model_without_intervals_writes_none(run):
+    save(fitted("ZeroImputedSGDRegressor"), "m")
+    assert list(run("predict", "m", "new.csv").table()) == ["prediction", "n_missing", "flags"]
+    assert "not calibrated" in run("predict", "m", "new.csv", "--level", "0.8", status=1).stderr
+
+
+def test_kept_columns_are_as_typed_and_formulas_are_disarmed(run, regressor):
+    X[:3].assign(id=["007", "=cmd()", "1e5"], age=["60.50", "61", "62"]).to_csv("new.csv", index=False)
+    result = run("predict", regressor, "new.csv", "--keep", "id,age")
+    assert result.table(dtype=str).iloc[:, :2].to_dict("list") == {
+        "id": ["007", "'=cmd()", "1e5"],
+        "age": ["60.50", "61", "62"],
+    }
+    assert "apostrophe" in result.stderr
+    assert not run("predict", regressor, "new.csv", "--keep", "id", "--out", "out.parquet").stdout
+    assert list(pd.read_parquet("out.parquet").id) == ["007", "=cmd()", "1e5"]
+
+
+def test_an_outage_is_noticed_flagged_and_can_be_declared(run, regressor):
+    X.assign(age=np.nan).to_csv("new.csv", index=False)
+    result = run("predict", regressor, "new.csv")
+    assert "--unavailable" in result.stderr
+    assert set(result.table()["flags"]) == {"unseen gap: age"}
+
+    X.drop(columns="sbp").to_csv("new.csv", index=False)
+    assert "'sbp'" in run("predict", regressor, "new.csv", status=1).stderr
+    result = run("predict", regressor, "new.csv", "--unavailable", "sbp")
+    assert_allclose(result.table().prediction, fitted("AutoRegressor").predict(X, ["sbp"]), atol=1e-9)
+    assert not result.stderr
+
+
+@pytest.mark.parametrize("model", ["regressor", "classifier"])
+def test_a_table_with_no_rows_gives_a_header(run, model, request):
+    X[:0].to_csv("new.csv", index=False)
+    assert run("predict", request.getfixturevalue(model), "new.csv").table().shape == (0, 5)
+
+
+def test_mistakes(run, regressor):
+    save(fitted("GaussianImputer"), "imputer")
+    Path("cut").write_bytes(regressor.read_bytes()[:500])
+    X.assign(flags=1).to_csv("flags.csv", index=False)
+    for arguments, message in {
+        ("new.csv", regressor): "new.csv is not a nanlearn model",
+        ("lost", "new.csv"): "lost: No such file",
+        ("cut", "new.csv"): "damaged",
+        ("imputer", "new.csv"): "holds an imputer",
+        (regressor, "lost.csv"): "lost.csv does not exist",
+        (regressor, "new.csv", "--out", regressor): "also an input",
+        (regressor, "new.csv", "--keep", "id"): "--keep names 'id'",
+        (regressor, "flags.csv", "--keep", "flags"): "name of an output column",
+    }.items():
+        result = run("predict", *arguments, status=1)
+        assert message in result.stderr
+        assert not result.stdout
+    assert "0.9 for 90%" in run("predict", regressor, "new.csv", "--level", "90", status=2).stderr
+
+
+def scores(result):
+    """Each row's figures, without its two-word name."""
+    rows = result.stdout.replace("%", "").splitlines()[2:]
+    return np.array([row.split()[2:] for row in rows], dtype=float)
+
+
+def test_evaluate_agrees_with_scikit_learn_on_a_quantity(run, regressor):
+    overall, *bands = scores(run("evaluate", regressor, "new.csv"))
+    prediction, (lower, upper) = (
+        fitted("AutoRegressor").predict(X),
+        fitted("AutoRegressor").predict_interval(X).T,
+    )
+    errors = [metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score]
+    coverage = 100 * np.mean((lower <= Y) & (upper >= Y))
+    expected = [200, *(error(Y, prediction) for error in errors), coverage, np.mean(upper - lower)]
+    assert_allclose(overall, expected, rtol=5e-3)
+    assert sum(band[0] for band in bands) == 200
+    assert bands[0][0] == (X.isna().sum(axis=1) == 1).sum()
+
+
+def test_evaluate_agrees_with_scikit_learn_on_classes(run, classifier):
+    truth, estimator = np.where(Y > 1.3, "high", "low"), fitted("AutoClassifier")
+    X.assign(outcome=truth).to_csv("new.csv", index=False)
+    overall = scores(run("evaluate", classifier, "new.csv", "--target", "outcome"))[0]
+    probabilities = estimator.predict_proba(X)
+    expected = [
+        metrics.log_loss(truth, probabilities),
+        100 * estimator.score(X, truth),
+        metrics.roc_auc_score(truth, probabilities[:, 1]),
+    ]
+    assert_allclose(overall[1:4], expected, rtol=5e-3)

@@ -1,0 +1,82 @@
+"""What only a real process shows: imports, signals, pipes and a hostile environment."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from every_estimator import patients
+
+pytestmark = [
+    pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals"),
+    pytest.mark.filterwarnings("ignore::nanlearn.DataNotice"),
+    pytest.mark.usefixtures("run"),
+]
+
+NANLEARN = [sys.executable, "-m", "nanlearn"]
+
+
+def imported(*arguments):
+    command = [sys.executable, "-X", "importtime", *NANLEARN[1:], *arguments]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    return {line.rpartition("|")[2].strip() for line in lines}
+
+
+def test_help_imports_nothing_heavy():
+    assert not imported("fit", "--help") & {"numpy", "pyarrow", "numba", "sklearn", "rich.console"}
+
+
+def test_predict_imports_nothing_that_only_fitting_needs(regressor):
+    modules = imported("predict", regressor, "new.csv")
+    assert "numba" in modules
+    heavy = {"sklearn", "lightgbm", "jax", "pandas.core", "matplotlib", "scipy.stats", "scipy.optimize"}
+    assert not modules & heavy
+
+
+def test_a_closed_pipe_ends_quietly_even_without_a_home(regressor):
+    reader, writer = os.pipe()
+    os.close(reader)
+    homeless = os.environ | {"HOME": str(Path("no/such/home").absolute())}
+    command = [*NANLEARN, "predict", regressor, "new.csv"]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, env=homeless)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_a_full_disk_leaves_the_old_output_whole(regressor):
+    Path("out.csv").write_text("old")
+    capped = ["sh", "-c", 'ulimit -f 2; exec "$@"', "sh"]
+    command = [*capped, *NANLEARN, "predict", regressor, "new.csv", "--out", "out.csv"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (1, "Error: Cannot finish: File too large.\n")
+    assert Path("out.csv").read_text() == "old"
+    assert sorted(map(str, Path().iterdir())) == ["new.csv", "out.csv", "train.csv"]
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_leaves_the_old_model_whole():
+    X, y = patients(100_000)
+    X.assign(y=y).to_parquet("long.parquet")
+    Path("m").write_text("old")
+    screen, terminal = os.openpty()
+    command = [*NANLEARN, "fit", "long.parquet", "--target", "y", "--out", "m"]
+    with subprocess.Popen(
+        command,
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm"},
+        # A test runner in the background would pass on its own deafness to Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        os.close(terminal)
+        shown = b""
+        while b"'note'" not in shown:  # The notice on the empty column shows that the fit has begun.
+            shown += os.read(screen, 4096)
+        process.send_signal(signal.SIGINT)
+        while b"Interrupted" not in shown:
+            shown += os.read(screen, 4096)
+        assert process.wait(timeout=60) == 130
+    os.close(screen)
+    assert b"Fitting" in shown
+    assert b"Traceback" not in shown
+    assert Path("m").read_text() == "old"
