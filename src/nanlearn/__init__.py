@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nanlearn.core.errors import DataNotice as DataNotice
     from nanlearn.core.errors import InputError as InputError
+    from nanlearn.estimators.auto import AutoClassifier as AutoClassifier
+    from nanlearn.estimators.auto import AutoRegressor as AutoRegressor
+    from nanlearn.estimators.imputer import GaussianImputer as GaussianImputer
     from nanlearn.demo import load_demo as load_demo
     from nanlearn.estimators.impute_then import ImputeThenClassify as ImputeThenClassify
     from nanlearn.estimators.impute_then import ImputeThenRegress as ImputeThenRegress
@@ -24,6 +27,9 @@ if TYPE_CHECKING:
     __version__: str
 
 _HOMES = {
+    "AutoClassifier": "estimators.auto",
+    "AutoRegressor": "estimators.auto",
+    "GaussianImputer": "estimators.imputer",
     "DataNotice": "core.errors",
     "InputError": "core.errors",
     "ImputeThenClassify": "estimators.impute_then",

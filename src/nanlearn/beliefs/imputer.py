@@ -9,7 +9,6 @@ from nanlearn.beliefs.design import ABSENT
 from nanlearn.beliefs.model import BeliefModel, BeliefSpec, Mechanism, fit_beliefs
 from nanlearn.core.chunks import Chunks, row_slices
 from nanlearn.core.data import Dataset, Floats, Ints, Rows, Task
-from nanlearn.core.threads import thread_map
 
 
 @dataclass(frozen=True)
@@ -22,19 +21,9 @@ class Imputer:
     levels: Ints
     fallback: Floats
 
-    def predict(self, rows: Rows) -> Floats:
-        return self.fill(rows)
-
     def fill(self, rows: Rows) -> Floats:
         """(n, d): conditional means for quantities, and the likeliest level for categories."""
-        filled = np.empty(rows.values.shape)
-
-        def fill_part(part: slice) -> None:
-            belief = self.beliefs.believe(self._without_absent_levels(rows[part]))
-            filled[part] = self._decode(rows.values[part], belief.mean)
-
-        thread_map(fill_part, row_slices(len(rows), self.beliefs.design.width))
-        return filled
+        return self._decode(rows.values, self.beliefs.believe(self._without_absent_levels(rows)).mean)
 
     def draw(self, rows: Rows, rng: np.random.Generator) -> Floats:
         """(n, d): one draw of the gaps, independent from row to row."""

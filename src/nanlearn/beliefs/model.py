@@ -17,7 +17,7 @@ from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Dataset, Floats, Rows, Task
 
 Law = Gaussian | SelfMasking | Factor
-Mechanism = Literal["random", "mask", "self-masking", "factor"]
+Mechanism = Literal["random", "mask", "self-masking", "factor", "mean"]
 
 WIDEST_DENSE = 1000
 """A full covariance wider than this costs too much to fit."""
@@ -29,6 +29,7 @@ class BeliefSpec:
 
     mechanism : "random" ignores why cells are missing, "mask" adds the gaps as columns, "self-masking"
         lets a column hide its own values, and "factor" is "random" with a low-rank covariance.
+        "mean" is mean imputation, to compare with.
     normalise : how far margins go from their own shape (0) to the normal one (1).
     shrinkage : imaginary rows of independent columns, per real row.
     """
@@ -92,6 +93,9 @@ def fit_beliefs(
         mask_columns=spec.mechanism == "mask",
         chunks=chunks,
     )
+    if spec.mechanism == "mean":
+        certain = Factor(np.zeros(design.width), np.zeros((design.width, 1)), np.full(design.width, 1e-12))
+        return JointFit(BeliefModel(design, certain), np.empty((design.width, 0)), np.empty(0))
     targets = _Targets(1, 0.0, 1.0)
     if joint and task.n_classes <= 32:
         targets = _Targets(task.n_classes, float(data.y.mean()), float(data.y.std()) or 1.0)

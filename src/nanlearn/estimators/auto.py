@@ -1,0 +1,97 @@
+"""The default estimators."""
+
+from numbers import Real
+from typing import Any
+
+from nanlearn.core.errors import InputError
+from nanlearn.estimators.base import CalibratedRegressor
+from nanlearn.estimators.stacked import StackedClassifier, StackedEstimator
+from nanlearn.stack.fit import Plan
+
+
+class _Auto(StackedEstimator):
+    time_budget: float | None
+
+    def _plan(self) -> Plan:
+        budget = self.time_budget
+        if budget is not None and not (isinstance(budget, Real) and budget > 0):
+            raise InputError(f"time_budget must be a positive number of seconds, or None, but is {budget!r}.")
+        return Plan(time_budget=budget, seed=self._seed)
+
+
+class AutoRegressor(_Auto, CalibratedRegressor):
+    """Predict a quantity from a table with gaps, whatever caused them. Start here.
+
+    It tries several models of the gaps, and on the best of them linear, smooth, per-pattern and tree
+    heads. It blends those that help on held-out rows, refits them on all rows, and calibrates its
+    intervals on the held-out ones.
+
+    Parameters
+    ----------
+    cv : None, int, "time", splitter or list of splits
+        How rows are held out. By default up to six shuffled folds, which keep together the rows of a group
+        and the copies of a row. "time" takes the rows as in time order, and holds out later ones.
+    time_budget : float, optional
+        Seconds to aim for. The search is cut short to meet it, so the result then depends on the machine.
+    random_state : int, RandomState or None
+    missing_codes : list, or dict of lists by column, optional
+        Values that stand for a gap, such as -99.
+    categorical : list of columns
+        Numeric columns to read as categories.
+    n_jobs : int, optional
+        The most threads to use. By default, every core allowed.
+
+    Attributes
+    ----------
+    trials_ : tuple of Trial
+        Each candidate's `name`, held-out `loss` and `weight`, and the number of `rows` that scored it.
+    held_out_loss_ : float
+    """
+
+    def __init__(
+        self,
+        *,
+        cv: Any = None,
+        time_budget: float | None = None,
+        random_state: Any = 0,
+        missing_codes: Any = None,
+        categorical: Any = (),
+        n_jobs: int | None = None,
+    ) -> None:
+        self.cv = cv
+        self.time_budget = time_budget
+        self.random_state = random_state
+        self.missing_codes = missing_codes
+        self.categorical = categorical
+        self.n_jobs = n_jobs
+
+
+class AutoClassifier(_Auto, StackedClassifier):
+    """Predict a class, one of two or of many, from a table with gaps. Start here.
+
+    It works as `AutoRegressor` does, and has its parameters and attributes, on log-loss.
+
+    Parameters
+    ----------
+    class_weight : "balanced" or dict, optional
+        Multiplies each row's weight. Probabilities then describe the reweighted population.
+    """
+
+    def __init__(
+        self,
+        *,
+        cv: Any = None,
+        time_budget: float | None = None,
+        class_weight: Any = None,
+        random_state: Any = 0,
+        missing_codes: Any = None,
+        categorical: Any = (),
+        n_jobs: int | None = None,
+    ) -> None:
+        self.cv = cv
+        self.time_budget = time_budget
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.missing_codes = missing_codes
+        self.categorical = categorical
+        self.n_jobs = n_jobs

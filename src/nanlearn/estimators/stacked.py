@@ -1,0 +1,129 @@
+"""What the estimators that choose on held-out rows share."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from nanlearn.core.data import Dataset, Ints
+from nanlearn.core.errors import InputError
+from nanlearn.core.threads import thread_limit
+from nanlearn.estimators.base import CalibratedClassifier, SupervisedEstimator
+from nanlearn.estimators.training import Training
+from nanlearn.stack.fit import Plan, fit_stack
+from nanlearn.stack.folds import Fold, forward_folds, shuffled_folds
+from nanlearn.stack.model import Trial
+
+
+class StackedEstimator(SupervisedEstimator):
+    cv: Any
+    random_state: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from a table with gaps.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            NumPy, pandas, polars or Arrow, with numbers, text, booleans and dates as they are.
+        y : array-like of shape (n_samples,)
+            The target, without gaps.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts, relative to the others. 0 leaves it out.
+        groups : array-like of shape (n_samples,), optional
+            Rows with the same label, such as one patient's visits, are held out together.
+        """
+        plan = self._plan()
+        training = self._read(X, y, sample_weight)
+        if len(training.data) < 2:
+            raise InputError("Choosing on held-out rows takes two rows or more, but there is only 1 sample.")
+        folds = self._folds(training, len(y), groups)
+        with self._threads(), thread_limit():
+            self.model_ = training.model(fit_stack(self._weighted(training), training.task, folds, plan))
+        return self
+
+    @property
+    def trials_(self) -> tuple[Trial, ...]:
+        """Every candidate that was tried, with its held-out loss and its weight in the blend."""
+        return self._model.predictor.trials
+
+    @property
+    def held_out_loss_(self) -> float:
+        """The blend's squared error or log-loss. A little optimistic, as the same rows chose the blend."""
+        return self._model.predictor.held_out_loss
+
+    def _plan(self) -> Plan:
+        raise NotImplementedError
+
+    def _weighted(self, training: Training) -> Dataset:
+        return training.data
+
+    @property
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral) and self.random_state >= 0:
+            return int(self.random_state) % 2**31
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _folds(self, training: Training, n_rows: int, groups: Any) -> list[Fold]:
+        data, cv = training.data, self.cv
+        codes = None if groups is None else _group_codes(groups, n_rows)[training.kept]
+        if isinstance(cv, str) and cv == "time":
+            if codes is not None:
+                raise InputError(
+                    "Rows are held out either by groups or in time order. Give only one of the two."
+                )
+            return forward_folds(len(data))
+        if cv is None or (isinstance(cv, Integral) and cv >= 2):
+            stratify = bool(training.task.n_classes)
+            return shuffled_folds(data, stratify=stratify, count=cv, groups=codes, seed=self._seed)
+        if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+            raise InputError(
+                f'cv must be None, 2 or more, "time", a splitter or a list of splits, but is {cv!r}.'
+            )
+        if hasattr(cv, "split"):
+            splits = cv.split(data.X, data.y, *([] if codes is None else [codes]))
+        else:
+            splits = (
+                [np.flatnonzero(np.isin(training.kept, np.arange(n_rows)[side])) for side in split]
+                for split in cv
+            )
+        folds = [
+            Fold(np.asarray(train), np.asarray(held)) for train, held in splits if len(train) and len(held)
+        ]
+        if not folds or any(np.isin(fold.held, fold.train).any() for fold in folds):
+            raise InputError(
+                "cv must give splits whose training and held-out rows are two separate, non-empty sets."
+            )
+        return folds
+
+
+class StackedClassifier(StackedEstimator, CalibratedClassifier):
+    class_weight: Any
+
+    def _weighted(self, training: Training) -> Dataset:
+        data = training.data
+        if self.class_weight is None:
+            return data
+        assert training.target is not None and training.target.classes is not None
+        codes, labels = data.y.astype(np.int64), training.target.classes.tolist()
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            factors = 1 / np.bincount(codes, data.weight)
+        elif isinstance(self.class_weight, Mapping) and set(self.class_weight) <= set(labels):
+            factors = np.array([self.class_weight.get(label, 1.0) for label in labels], float)
+        else:
+            raise InputError(
+                f'class_weight must be "balanced" or a dict with keys among {labels}, but is {self.class_weight!r}.'
+            )
+        if not (np.isfinite(factors) & (factors > 0)).all():
+            raise InputError(f"Class weights must be positive numbers, but are {self.class_weight!r}.")
+        return replace(data, weight=data.weight * factors[codes])
+
+
+def _group_codes(groups: Any, n_rows: int) -> Ints:
+    labels = np.asarray(groups)
+    if labels.shape != (n_rows,):
+        raise InputError(f"groups has the shape {labels.shape}. Give one label a row: ({n_rows},).")
+    return np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)[1]

@@ -1,0 +1,109 @@
+"""What a head reads, what it learns from, and what it promises."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from nanlearn.beliefs.belief import Belief
+from nanlearn.beliefs.design import Design
+from nanlearn.beliefs.model import BeliefModel, JointFit
+from nanlearn.core.chunks import Chunks, InMemory, in_memory
+from nanlearn.core.data import Dataset, Floats, Rows, Task
+from nanlearn.heads.losses import Loss
+
+SEARCH_ROWS = 20_000
+"""Penalties, frequencies and patterns are chosen on this many rows. Coefficients use them all."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Rows, and the belief over their encoded columns."""
+
+    rows: Rows
+    belief: Belief
+    design: Design
+
+    @classmethod
+    def of(cls, rows: Rows, beliefs: BeliefModel) -> "Evidence":
+        return cls(rows, beliefs.believe(rows), beliefs.design)
+
+
+class Head(Protocol):
+    def scores(self, evidence: Evidence) -> Floats:
+        """(n, n_scores), averaged over the belief."""
+
+    def assess(self, evidence: Evidence) -> tuple[Floats, Floats]:
+        """The scores, and the variance (n,) that they would show if the gaps were filled in."""
+
+
+class Lesson(NamedTuple):
+    evidence: Evidence
+    y: Floats
+    weight: Floats
+
+
+def lesson(data: Dataset, beliefs: BeliefModel) -> Lesson:
+    return Lesson(Evidence.of(Rows(data.X), beliefs), data.y, data.weight)
+
+
+@dataclass(frozen=True)
+class Training:
+    """Rows to learn from, under one model of X.
+
+    data : the rows in memory.
+    stream : all the rows, if `data` is only a sample of them.
+    """
+
+    data: Dataset
+    task: Task
+    fit: JointFit
+    seed: int = 0
+    stream: Chunks[Dataset] | None = field(default=None, repr=False)
+
+    @property
+    def loss(self) -> Loss:
+        return Loss(self.task.n_classes)
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.stream is not None or len(self.data) > SEARCH_ROWS
+
+    @cached_property
+    def sample(self) -> Lesson:
+        if len(self.data) <= SEARCH_ROWS:
+            return lesson(self.data, self.fit.model)
+        chosen = np.random.default_rng(self.seed).choice(len(self.data), SEARCH_ROWS, replace=False)
+        return lesson(self.data[np.sort(chosen)], self.fit.model)
+
+    @cached_property
+    def in_memory(self) -> InMemory[Lesson]:
+        if len(self.data) <= SEARCH_ROWS:
+            return InMemory([self.sample])
+        return in_memory(self.data).map(lesson, self.fit.model)
+
+    @property
+    def lessons(self) -> Chunks[Lesson]:
+        """Every row."""
+        return self.in_memory if self.stream is None else self.stream.map(lesson, self.fit.model)
+
+
+class Stage(NamedTuple):
+    """A head on its way from simple to complex.
+
+    scores : of held-out rows. A recipe may assume that they are asked for in order, and for the same rows.
+    build : the finished head, fitted on every row.
+    """
+
+    scores: Callable[[Evidence], Floats]
+    build: Callable[[], Head]
+
+
+Stages = Iterator[Stage]
+
+
+def stage_of(training: Training, head: Head, refit: Callable[[Chunks[Lesson]], Head]) -> Stage:
+    """For a head fitted on the sample, which needs its `refit` only if there are more rows."""
+    return Stage(head.scores, lambda: refit(training.lessons) if training.is_sampled else head)

@@ -1,0 +1,1 @@
+"""Choose and blend heads on held-out rows, and calibrate the blend on the same rows."""

@@ -1,0 +1,87 @@
+"""Weights for the candidates' held-out scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nanlearn.core.data import Floats
+from nanlearn.heads.losses import Loss
+
+SMALLEST_WEIGHT = 0.02
+NEWTON_STEPS = 6
+TOTAL_PRIOR = 30.0
+"""Log-odds need not have weights that sum to 1, but are pulled there by this many rows' worth."""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Rows that candidates are scored on."""
+
+    loss: Loss
+    y: Floats
+    weight: Floats
+
+    def row_losses(self, scores: Floats) -> Floats:
+        return self.weight * self.loss.of_mean(self.y, self.loss.mean(scores)) / self.weight.mean()
+
+    def mean_loss(self, scores: Floats) -> float:
+        return float(self.row_losses(scores).mean())
+
+    def advantage(self, scores: Floats, rival: Floats) -> float:
+        """How much lower the loss of `scores` is than that of `rival`, in standard errors."""
+        return _standard_errors(self.row_losses(rival) - self.row_losses(scores))
+
+    def promise(self, scores: Floats, blend: Floats) -> float:
+        """How surely moving `blend` a little toward `scores` lowers its loss, in standard errors."""
+        residuals = self.loss.derivatives(self.y, blend)[0]
+        return _standard_errors(self.weight * np.sum(residuals * (scores - blend), axis=1))
+
+    def blend(self, scores: Floats, evenness: float = 0.0) -> Floats:
+        """Non-negative weights for `scores`, (candidates, n, n_scores). For squared error they sum to 1.
+
+        evenness : a pull toward equal weights, in units of deviance.
+        """
+        count = len(scores)
+        if self.loss.is_squared:
+            errors = (scores[:, :, 0] - self.y) * np.sqrt(self.weight)
+            gram = errors @ errors.T
+            gram /= gram.diagonal().min() + 1e-300
+            # Whatever the pull toward a sum of 1, only the solution's length depends on it.
+            weights = _non_negative(gram + evenness / len(self.y) * np.eye(count) + 1, np.ones(count))
+            return weights / weights.sum()
+        weights = np.full(count, 1 / count)
+        for _ in range(NEWTON_STEPS):
+            gradient, hessian = self._derivatives(scores, np.tensordot(weights, scores, 1))
+            pull = gradient + hessian @ weights + TOTAL_PRIOR
+            weights = _non_negative(hessian + TOTAL_PRIOR + evenness * np.eye(count), pull)
+        return weights if weights.any() else np.full(count, SMALLEST_WEIGHT)
+
+    def pruned_blend(self, scores: Floats, evenness: float = 0.0) -> Floats:
+        """As `blend`, less the candidates whose weight is next to nothing."""
+        kept = np.arange(len(scores))
+        while True:
+            weights = self.blend(scores[kept], evenness)
+            if len(kept) == 1 or weights.min() >= SMALLEST_WEIGHT:
+                return np.bincount(kept, weights, len(scores))
+            kept = np.delete(kept, weights.argmin())
+
+    def _derivatives(self, scores: Floats, blended: Floats) -> tuple[Floats, Floats]:
+        """Minus the gradient of the log-loss in the weights, and its Hessian."""
+        residuals, curvature = self.loss.derivatives(self.y, blended)
+        if self.loss.n_scores > 1:
+            curvature = self.loss.expected(blended)
+            scores = scores - np.sum(scores * curvature, axis=2, keepdims=True)
+        flat, weight = scores.reshape(len(scores), -1), self.weight[:, None]
+        return flat @ (residuals * weight).ravel(), flat * (curvature * weight).ravel() @ flat.T
+
+
+def _non_negative(hessian: Floats, pull: Floats) -> Floats:
+    """The w >= 0 that minimises w'Hw / 2 - pull'w."""
+    from scipy.optimize import nnls
+
+    root = np.linalg.cholesky(hessian + np.diag(1e-10 * hessian.diagonal()))
+    return nnls(root.T, np.linalg.solve(root, pull), maxiter=100 * len(pull))[0]
+
+
+def _standard_errors(gains: Floats) -> float:
+    return float(gains.mean() / (gains.std() + 1e-300) * np.sqrt(len(gains)))

@@ -1,0 +1,158 @@
+"""Run one candidate on the folds, in step, until its pooled held-out loss stops falling.
+
+No fold stops by its own rows, which would flatter it: all share the one stage that is best overall.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from nanlearn.beliefs.model import BeliefSpec, fit_beliefs
+from nanlearn.core.data import Dataset, Floats, Rows, Task
+from nanlearn.core.threads import thread_map
+from nanlearn.heads.evidence import Evidence, Head, Stage, Stages, Training
+from nanlearn.heads.losses import Loss
+from nanlearn.stack.blend import HeldOut
+from nanlearn.stack.folds import Fold
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """stages : of a `Training` and, if the recipe has a base, of that linear head.
+
+    patience : stages without a gain after which it stops.
+    grows : whether more rows can bear more stages, as with boosting.
+    """
+
+    name: str
+    stages: Callable[..., Stages]
+    patience: int = 1
+    grows: bool = False
+
+
+@dataclass(frozen=True)
+class Course:
+    """What all candidates run on."""
+
+    data: Dataset
+    task: Task
+    folds: list[Fold]
+    seed: int
+    deadline: float = np.inf
+
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def held_out(self, n_folds: int) -> HeldOut:
+        rows = np.concatenate([fold.held for fold in self.folds[:n_folds]])
+        return HeldOut(Loss(self.task.n_classes), self.data.y[rows], self.data.weight[rows])
+
+
+class Split(NamedTuple):
+    training: Training
+    held: Evidence
+
+
+@dataclass(eq=False)
+class Lane:
+    """One model of X, fitted afresh in each fold when first needed."""
+
+    course: Course
+    spec: BeliefSpec
+    splits: dict[int, Split] = field(default_factory=dict)
+
+    def split(self, k: int) -> Split:
+        if k not in self.splits:
+            data, task, fold = self.course.data, self.course.task, self.course.folds[k]
+            rows = data[fold.train]
+            training = Training(rows, task, fit_beliefs(rows, task, self.spec), self.course.seed)
+            self.splits[k] = Split(training, Evidence.of(Rows(data.X[fold.held]), training.fit.model))
+        return self.splits[k]
+
+
+@dataclass(eq=False)
+class _Run:
+    """A candidate's progress in one fold."""
+
+    source: Stages
+    held: Evidence
+    stages: list[Stage] = field(default_factory=list)
+    scores: list[Floats] = field(default_factory=list)
+    is_over: bool = False
+
+    def reach(self, index: int) -> None:
+        while len(self.stages) <= index and not self.is_over:
+            if stage := next(self.source, None):
+                self.stages.append(stage)
+                self.scores.append(stage.scores(self.held))
+            else:
+                self.is_over = True
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A recipe on a lane. `base` is the linear candidate that it builds on, if any."""
+
+    lane: Lane
+    recipe: Recipe
+    base: "Candidate | None" = None
+    best: int = 0
+    runs: dict[int, _Run] = field(default_factory=dict)
+    _heads: dict[tuple[int, int], Head] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"{self.recipe.name} ({self.lane.spec.name})"
+
+    def race(self, n_folds: int) -> None:
+        """Find the best stage on the first `n_folds` folds, going on from any earlier race."""
+        course = self.lane.course
+        held_out, lowest = course.held_out(n_folds), np.inf
+        if self.runs:
+            thread_map(partial(self._reach, self.best), range(len(self.runs), n_folds))
+        for index in count():
+            if (
+                any(len(self.runs[k].stages) <= index for k in range(n_folds) if k in self.runs)
+                or not self.runs
+            ):
+                thread_map(partial(self._reach, index), range(n_folds))
+            if all(len(run.stages) <= index for run in self.runs.values()):
+                break
+            loss = held_out.mean_loss(self._scores_at(index, n_folds))
+            if loss < lowest * (1 - (3e-4 if self.recipe.grows else 0)) or not index:
+                self.best, lowest = index, loss
+            if index - self.best >= self.recipe.patience or course.is_late:
+                break
+
+    def scores(self, n_folds: int) -> Floats:
+        return self._scores_at(self.best, n_folds)
+
+    def head(self, k: int) -> Head:
+        """The head fitted in fold k."""
+        if (k, self.best) not in self._heads:
+            self._heads[k, self.best] = self.runs[k].stages[: self.best + 1][-1].build()
+        return self._heads[k, self.best]
+
+    def refit(self, training: Training, base: Head | None) -> Head:
+        """The same stage on all the rows."""
+        stretch = len(training.data) / len(self.lane.course.folds[0].train) if self.recipe.grows else 1
+        *_, stage = islice(self._stages(training, base), round((self.best + 1) * min(stretch, 1.5)))
+        return stage.build()
+
+    def _stages(self, training: Training, base: Head | None) -> Stages:
+        return self.recipe.stages(training) if base is None else self.recipe.stages(training, base)
+
+    def _reach(self, index: int, k: int) -> None:
+        if k not in self.runs:
+            training, held = self.lane.split(k)
+            self.runs[k] = _Run(self._stages(training, self.base and self.base.head(k)), held)
+        self.runs[k].reach(index)
+
+    def _scores_at(self, index: int, n_folds: int) -> Floats:
+        return np.concatenate([self.runs[k].scores[: index + 1][-1] for k in range(n_folds)])
