@@ -36,8 +36,10 @@ def test_estimator_checks(estimator, check):
 def test_it_can_be_searched_inside_a_pipeline(name):
     X, y = patients(150)
     estimator = make(name, **QUICK.get(name, {}))
-    steps = [ColumnTransformer([("notes", "drop", ["note"])], "passthrough", verbose_feature_names_out=False)]
-    steps[0].set_output(transform="pandas")
+    select = ColumnTransformer(
+        [("known", "passthrough", X.columns.drop("note"))], verbose_feature_names_out=False
+    )
+    steps = [select.set_output(transform="pandas")]
     steps += [estimator] if name in SUPERVISED else [estimator, make("GaussianRegressor")]
     grid = {f"{name.lower()}__missing_codes": [None, {"ward": ["icu", "day", "surgical"]}]}
     target = y > 1 if is_classifier(estimator) else y

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from toy_models import Line
 
 from nanlearn import DataNotice, InputError
-from nanlearn.models import Model
+from nanlearn.models import FillingModel, Model
 from nanlearn.tables import Target, infer_schema
 
 TABLE = pd.DataFrame({"a": np.arange(100.0) / 10, "b": np.tile([0.5, 1.5, 2.5, np.nan], 25)})
@@ -74,3 +74,13 @@ def test_the_wrong_question_names_the_right_one():
         REGRESSION.predict_set(TABLE)
     with pytest.raises(InputError, match="Use predict"):
         REGRESSION.predict_proba(TABLE)
+
+
+class MinusOne:
+    def fill(self, rows):
+        return np.nan_to_num(rows.values, nan=-1)
+
+
+def test_only_fills_are_clipped_and_only_in_never_negative_columns():
+    model = FillingModel(infer_schema(np.array([[0.5, -0.5], [1.5, 1.5]])), MinusOne())
+    assert_array_equal(model.fill(np.array([[np.nan, np.nan], [-3, -3]])), [[0, -1], [-3, -3]])

@@ -10,7 +10,8 @@ from nanlearn.tables import frame_like
 
 TARGET = "hba1c"
 CREDIT = (
-    "NCHS, National Health and Nutrition Examination Survey 2017-2018. Public domain; not for medical use."
+    "Data: National Health and Nutrition Examination Survey 2017-2018, NCHS.\n"
+    "Public domain. Not for medical use."
 )
 
 

@@ -94,7 +94,7 @@ class TableEstimator(BaseEstimator):
         else:
             schema, target = self._model.schema, self._model.target if self._task else None
         codes = target.encode(y) if target else np.zeros(len(kept))
-        return Training(schema, target, Dataset(schema.encode(X).values, codes, weight[kept]), kept)
+        return Training(schema, target, Dataset(schema.encode(X).values, codes, weight[kept]), kept, n_rows)
 
     def _check_parameters_were_saved(self) -> None:
         for name, value in vars(self).items():

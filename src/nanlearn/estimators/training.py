@@ -22,12 +22,14 @@ class Training:
 
     target : None for a transformer, whose `data.y` is all zeros.
     kept : each row's position in the caller's table, to line up `groups` and ready-made splits.
+    n_rows : the rows of the caller's table.
     """
 
     schema: Schema
     target: Target | None
     data: Dataset
     kept: Ints
+    n_rows: int
 
     @property
     def task(self) -> Task:

@@ -1,7 +1,10 @@
 """An imputer, from a user's table to the same table without gaps."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
+
+import numpy as np
 
 from nanlearn.core.data import Floats, Rows
 from nanlearn.models.batches import by_chunks
@@ -26,4 +29,12 @@ class FillingModel:
 
     def outputs(self, rows: Rows) -> Floats:
         """(n, d) filled values."""
-        return by_chunks(self.imputer.fill, rows)
+        return by_chunks(lambda part: self.floor(self.imputer.fill(part), part), rows)
+
+    def floor(self, filled: Floats, rows: Rows) -> Floats:
+        """`filled` with no negative fill in a column that never was negative. Observed cells stay."""
+        return np.where(np.isnan(rows.values), np.maximum(filled, self._lowest), filled)
+
+    @cached_property
+    def _lowest(self) -> Floats:
+        return np.array([0.0 if column.never_negative else -np.inf for column in self.schema.columns])

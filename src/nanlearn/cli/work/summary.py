@@ -1,6 +1,7 @@
 """What `nanlearn fit` says when it is done."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from nanlearn.beliefs.patterns import find_patterns
 from nanlearn.cli.work.display import count, facts, figure, figures, share
 from nanlearn.cli.work.reading import TrainingTable
 from nanlearn.models import Model
+from nanlearn.stack.model import Stack, Trial
 from nanlearn.tables import Schema, Target
 from nanlearn.tables.messages import listing
 
@@ -30,14 +32,15 @@ def fit_summary(estimator: Any, training: TrainingTable, source: str, out: Path)
 
 def model_facts(estimator: Any, X: pa.Table, source: str) -> list[Fact]:
     model: Model = estimator.model_
-    if hasattr(model.predictor, "trials"):
-        learned = _blend(model.predictor, model.target)
+    if isinstance(model.predictor, Stack):
+        learned = _blend(model.predictor.trials) + _score(model.predictor, model.target)
     else:
         learned = [
             ("Method", f"{type(estimator).__name__}. Score it on other rows with `nanlearn evaluate`.")
         ]
     return [
-        ("Read", f"{count(len(X), 'row')} of {source}, with {_columns(model.schema)}"),
+        ("Read", f"{count(len(X), 'row')} of {source}"),
+        ("Columns", _columns(model.schema)),
         ("Target", _target(model.target)),
         *_gaps(model.schema, X),
         *learned,
@@ -47,7 +50,7 @@ def model_facts(estimator: Any, X: pa.Table, source: str) -> list[Fact]:
 def _columns(schema: Schema) -> str:
     kinds = Counter(column.kind for column in schema.columns).most_common()
     detail = ", ".join(count(n, kind, _PLURALS.get(kind)) for kind, n in kinds)
-    return f"{count(len(schema.columns), 'column')} to learn from ({detail})"
+    return f"{len(schema.columns):,} to learn from: {detail}"
 
 
 def _target(target: Target) -> str:
@@ -69,32 +72,31 @@ def _gaps(schema: Schema, X: pa.Table) -> list[Fact]:
     ]
 
 
-def _blend(stack: Any, target: Target) -> list[Fact]:
-    used = sorted((trial for trial in stack.trials if trial.weight > 0), key=lambda trial: -trial.weight)
-    blend = ", ".join(f"{share(trial.weight)} {trial.name}" for trial in used)
+def _blend(trials: Sequence[Trial]) -> list[Fact]:
+    used = sorted((trial for trial in trials if trial.weight > 0), key=lambda trial: -trial.weight)
+    return [
+        ("Blend", f"{len(used)} of {count(len(trials), 'candidate')}"),
+        *(("", f"{share(trial.weight):>4} {trial.name}") for trial in used),
+    ]
+
+
+def _score(stack: Stack, target: Target) -> list[Fact]:
     losses = {
         "this model": stack.held_out_loss,
         "mean imputation + linear model": stack.baseline_loss,
         "a constant": stack.constant_loss,
     }
-    if not np.isfinite(stack.held_out_loss):
-        return [("Blend", blend), ("Score", "none, as there are too few rows to hold some out")]
-    if target.n_classes:
-        table = figures(
-            ["on held-out rows", "log-loss"], ([name, figure(loss)] for name, loss in losses.items())
-        )
-    else:
-        rows = (
-            [
-                name,
-                figure(np.sqrt(loss)),
-                f"{1 - loss / stack.constant_loss:.3f}" if stack.constant_loss else "-",
-            ]
-            for name, loss in losses.items()
-        )
-        table = figures(["on held-out rows", "RMSE", "R²"], rows)
+
+    def cells(loss: float) -> list[str]:
+        if target.n_classes:
+            return [figure(loss)]
+        return [
+            figure(np.sqrt(loss)),
+            f"{1 - loss / stack.constant_loss:.3f}" if stack.constant_loss else "-",
+        ]
+
+    headings = ["on held-out rows", *(["log-loss"] if target.n_classes else ["RMSE", "R²"])]
     return [
-        ("Blend", f"{blend} (of {count(len(stack.trials), 'candidate')})"),
-        ("Score", table),
-        ("", "This model's score is slightly optimistic, as the same rows chose the blend."),
+        ("Score", figures(headings, ([name, *cells(loss)] for name, loss in losses.items()))),
+        ("", "This model's is slightly optimistic: the same rows chose the blend."),
     ]

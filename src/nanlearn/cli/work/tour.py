@@ -16,7 +16,7 @@ from nanlearn.core.data import Floats, Ints
 from nanlearn.demo import CREDIT, TARGET, demo_table
 
 _HELD_OUT = 300
-_BAR = 30
+_BAR = 26
 _BASICS = ("age", "sex")
 _CHECK_UP = (*_BASICS, "bmi", "waist_cm", "body_fat_pct", "systolic_bp", "hdl")
 
@@ -45,7 +45,7 @@ def tour() -> list[RenderableType]:
         Text(f"All {_HELD_OUT} people whom it never saw", "bold"),
         _everyone(truth, scenes),
         Text("Next: nanlearn fit TABLE --target COLUMN --out model.nanlearn"),
-        Text(f"Data: {CREDIT}", "dim"),
+        Text(CREDIT, "dim"),
     ]
 
 
@@ -74,7 +74,7 @@ def _people(people: pa.Table, truth: Floats, scenes: list[_Scene]) -> Table:
             ends = "{:.1f} to {:.1f}".format(*interval[i])
             bar = _bar(axis, prediction[i], "o", interval[i])
             rows.append([f"  {name}", str(n_known[i]), f"{prediction[i]:.1f}", ends, bar])
-    scale = f"{axis[0]:.0f}%".ljust(_BAR // 2) + f"{axis[1]:.0f}%".rjust(_BAR // 2)
+    scale = f"{axis[0]:.0f}".ljust(_BAR // 2) + f"{axis[1]:.0f}".rjust(_BAR // 2)
     return figures(["known", "cells", "HbA1c", f"{DEFAULT_LEVEL:.0%} interval", scale], rows)
 
 
