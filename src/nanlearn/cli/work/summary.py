@@ -98,5 +98,5 @@ def _score(stack: Stack, target: Target) -> list[Fact]:
     headings = ["on held-out rows", *(["log-loss"] if target.n_classes else ["RMSE", "R²"])]
     return [
         ("Score", figures(headings, ([name, *cells(loss)] for name, loss in losses.items()))),
-        ("", "This model's is slightly optimistic: the same rows chose the blend."),
+        ("", "The first is slightly optimistic, as the same rows chose the blend."),
     ]
