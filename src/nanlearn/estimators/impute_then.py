@@ -30,7 +30,7 @@ class _ImputeThen(SupervisedEstimator):
 
     @classmethod
     def cst_imp_lr(cls, **parameters: Any) -> Self:
-        """Cst-imp+LR: no penalty on the zero-filled row and its mask, which learns each column's best fill."""
+        """Cst-imp+LR: a linear model on the zero-filled row and its mask, which learns the best fills."""
         return cls("zero", "linear", mask=True, **parameters)
 
     @classmethod
@@ -40,7 +40,7 @@ class _ImputeThen(SupervisedEstimator):
 
     @property
     def coefficients_(self) -> dict[str, Any]:
-        """A built-in learner's coefficients on a built-in imputer's columns, by name, in the table's units."""
+        """The coefficients by column name, in the table's units. For built-in imputers and learners."""
         predictor = self._model.predictor
         if isinstance(predictor.imputer, SuppliedFill):
             raise AttributeError("The columns that a supplied imputer gives have no names.")
@@ -115,6 +115,6 @@ class ImputeThenClassify(_ImputeThen, TableClassifier):
     """Fill the gaps without looking at y, then fit a classifier to the filled table.
 
     Parameters and attributes are those of `ImputeThenRegress`. The built-in learners are logistic, or softmax
-    with a coefficient for each class. A supplied classifier sees the classes numbered from 0, and if it has no
+    with a coefficient for each class. A supplied classifier sees the classes numbered from 0, and without
     `predict_proba`, its probabilities are 0 or 1.
     """

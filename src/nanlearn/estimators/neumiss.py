@@ -93,18 +93,18 @@ class _NeuMiss(SupervisedEstimator):
 class NeuMissRegressor(_NeuMiss, TableRegressor):
     """A network that multiplies by the mask between its layers, and so serves all patterns with one matrix.
 
-    With o the indicator of the observed cells, h_0 = o * (x - mu) and h_l = o * (W h_(l-1)) + h_0. Depth makes
-    this the Bayes predictor for Gaussian columns that are missing at random or hide their own values. Choose it
-    for thousands of rows of correlated quantities, up to about a hundred of them.
+    With o the indicator of the observed cells, h_0 = o * (x - mu) and h_l = o * (W h_(l-1)) + h_0. Depth
+    makes this the Bayes predictor for Gaussian columns that are missing at random or hide their own values.
+    Choose it for thousands of rows of correlated quantities, up to about a hundred of them.
 
-    It starts from the EM fit and keeps the epoch that does best on held-out rows. Fitting needs the extra
-    ``nanlearn[neural]``; predicting does not.
+    It starts from the EM fit, at random or with self-masking, and keeps the epoch that does best on held-out
+    rows. Fitting needs the extra ``nanlearn[neural]``; predicting does not.
 
     Parameters
     ----------
     form : {"shared", "original"}
-        "shared" (2021) has one W, and its head reads the last h. "original" (2020) has a W for each layer, and
-        its head reads the row with its gaps filled from the last h.
+        "shared" (2021) has one W, and its head reads the last h. "original" (2020) has a W for each layer,
+        and its head reads the row with its gaps filled from the last h.
     depth : int, optional
         By default 100 shared or 20 original layers, and fewer on wide tables.
     hidden_layer_sizes : tuple of int
@@ -139,4 +139,7 @@ class NeuMissRegressor(_NeuMiss, TableRegressor):
 
 
 class NeuMissClassifier(_NeuMiss, TableClassifier):
-    """NeuMiss with a logistic or softmax output. Parameters and attributes are those of `NeuMissRegressor`."""
+    """NeuMiss with a logistic or softmax output.
+
+    Parameters and attributes are as for `NeuMissRegressor`.
+    """

@@ -103,8 +103,8 @@ class PatternRegressor(_Pattern, TableRegressor):
     It assumes nothing of the mechanism, only that y is linear in the observed cells within a pattern. With
     gaps scattered over many columns, few patterns repeat, and it does no better than its fallback.
 
-    By default a pattern's model is one pooled ridge on the zero-filled row and its mask, plus a correction that
-    is shrunk as far as the data call for. `plain()` and `thresholded()` give the published rules instead.
+    By default a pattern's model is one pooled ridge on the zero-filled row and its mask, plus a correction
+    that is shrunk as far as the data call for. `plain()` and `thresholded()` give the published rules.
 
     Parameters
     ----------
@@ -112,8 +112,9 @@ class PatternRegressor(_Pattern, TableRegressor):
         The fewest training rows, whatever their weights, for which a pattern gets a model. "threshold" is one
         more than the number of columns. At 1, a lone row's pattern stores that row's target.
     shrinkage : "auto" or float
-        The ridge penalty on each correction, in standardised columns. "auto" chooses it by marginal likelihood.
-        0 is least squares of least norm, whose risk is infinite in a pattern with under 3 rows more than columns.
+        The ridge penalty on each correction, in standardised columns. "auto" chooses it by marginal
+        likelihood. 0 is least squares of least norm, whose expected risk is infinite where a pattern has
+        about as many rows as columns.
     fallback : {"linear", "mean", "zero"} or scikit-learn regressor
         For the rows of rare and unseen patterns. "linear" is the pooled ridge. A regressor must accept NaN.
     clip : float, optional

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from nanlearn.beliefs.em import fit_gaussian
+from nanlearn.beliefs.em import fit_gaussian, split
+from nanlearn.beliefs.factor import Factor, fit_factor, guess_factor
 from nanlearn.beliefs.gaussian import Gaussian
+from nanlearn.beliefs.model import WIDEST_DENSE
 from nanlearn.core.data import Floats, Ints
 from nanlearn.methods.zero_filling import Scenario
 
@@ -29,10 +31,10 @@ class ConstantFill:
 
 @dataclass(frozen=True)
 class GaussianFill:
-    gaussian: Gaussian
+    law: Gaussian | Factor
 
     def fill(self, scenario: Scenario) -> Floats:
-        return scenario.filling.in_table_units(scenario.conditioned(self.gaussian))
+        return scenario.filling.in_table_units(scenario.conditioned(self.law))
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,11 @@ def fit_fill(imputer: Any, training: Scenario, weight: Floats) -> Fill:
     if imputer == "zero":
         return ConstantFill(-design.centre[cells] / design.scale[cells])
     if imputer == "gaussian":
-        return GaussianFill(fit_gaussian(np.ascontiguousarray(training.cells), weight))
+        Z = training.cells
+        is_wide = len(cells) > WIDEST_DENSE
+        return GaussianFill(
+            fit_factor(split(Z, weight), guess_factor(Z)) if is_wide else fit_gaussian(Z, weight)
+        )
     if imputer == "mice":
         return _fit_chain(training.cells)
     from sklearn.base import clone

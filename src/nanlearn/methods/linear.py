@@ -1,6 +1,6 @@
 """The linear or logistic model on complete features, which the other methods start from or fall back on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ class Affine:
 
 
 class _Totals(NamedTuple):
+    rows: int
     weight: float
     features: Floats
     targets: Floats
@@ -48,6 +49,11 @@ def fit_affine(chunks: Chunks[Dataset], loss: Loss, penalised: bool) -> Affine:
     fit = _constant(totals, loss)
     if not len(fit.coef) or loss.n_classes == 1:
         return fit
+    if totals.rows < len(fit.coef):
+        # The solution lies in the span of the rows, which is the smaller space.
+        basis = np.linalg.qr(np.vstack(chunks.sum(_rows)).T)[0]
+        fit = fit_affine(chunks.map(_on_basis, basis), loss, penalised)
+        return replace(fit, coef=basis @ fit.coef)
     for _ in range(PENALTY_ROUNDS):
         # Weights count rows, of which the intercept uses up one.
         ridge = Ridge(chunks.sum(_working_sums, loss, fit)._replace(rows=max(totals.weight - 1, 1)))
@@ -62,7 +68,9 @@ def fit_affine(chunks: Chunks[Dataset], loss: Loss, penalised: bool) -> Affine:
 
 
 def _totals(chunk: Dataset, loss: Loss) -> _Totals:
-    return _Totals(float(chunk.weight.sum()), chunk.weight @ chunk.X, chunk.weight @ loss.targets(chunk.y))
+    return _Totals(
+        len(chunk), float(chunk.weight.sum()), chunk.weight @ chunk.X, chunk.weight @ loss.targets(chunk.y)
+    )
 
 
 def _constant(totals: _Totals, loss: Loss) -> Affine:
@@ -70,6 +78,14 @@ def _constant(totals: _Totals, loss: Loss) -> Affine:
     if loss.n_classes > 1:
         intercept = np.log(intercept) - (np.log1p(-intercept) if loss.n_classes == 2 else 0)
     return Affine(np.zeros((len(totals.features), loss.n_scores)), intercept, loss.n_classes)
+
+
+def _rows(chunk: Dataset) -> list[Floats]:
+    return [chunk.X]
+
+
+def _on_basis(chunk: Dataset, basis: Floats) -> Dataset:
+    return replace(chunk, X=chunk.X @ basis)
 
 
 def _working_sums(chunk: Dataset, loss: Loss, fit: Affine) -> Normal:

@@ -52,7 +52,7 @@ class Descent:
         rng: np.random.Generator,
     ) -> None:
         self.shape, self.width = shape, len(head.coef)
-        # Columns that are never observed change nothing, and let tables of similar width share one compilation.
+        # Columns that are never observed change nothing, and let similar widths share a compilation.
         self.padded = max(8, -(-self.width // 4) * 4)
         variances, axes = np.linalg.eigh(gaussian.covariance)
         self.start = _single(

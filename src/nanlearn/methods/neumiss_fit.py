@@ -1,6 +1,6 @@
 """Fit NeuMiss: start from EM and a linear head, then descend for as long as held-out rows gain."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 
 import numpy as np
@@ -9,14 +9,18 @@ from nanlearn.beliefs.em import fit_gaussian
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.core.chunks import in_memory
 from nanlearn.core.data import Dataset, Ints, Rows, Task
+from nanlearn.core.errors import InputError
 from nanlearn.core.progress import report_progress
 from nanlearn.core.threads import checkpoint
 from nanlearn.heads.losses import Loss
-from nanlearn.methods.linear import Affine, fit_affine
+from nanlearn.methods.linear import Affine
 from nanlearn.methods.neumiss import Network, NeuMiss
+from nanlearn.methods.neumiss_start import best_start
 from nanlearn.methods.zero_filling import fit_zero_filling
 
 FORMS = ("shared", "original")
+MOST_COLUMNS = 1000
+"""A step costs the cube of the width."""
 LEAST_STEPS = 8
 """An epoch on a small table passes over it several times, to make this many steps."""
 MOST_STEPS = 400
@@ -48,13 +52,17 @@ def fit_neumiss(data: Dataset, task: Task, schedule: Schedule, rng: np.random.Ge
             "A saved NeuMiss model predicts without them."
         )
     loss, filling = Loss(task.n_classes), fit_zero_filling(data, task.levels, in_memory(data))
+    if len(filling.cells) > MOST_COLUMNS:
+        raise InputError(
+            f"NeuMiss takes up to {MOST_COLUMNS} columns, a category's levels included, but this table has "
+            f"{len(filling.cells):,}. Auto and ZeroImputedSGDRegressor suit wide tables."
+        )
     offset, scale = _target_units(data) if loss.is_squared else (0.0, 1.0)
-    cells = np.ascontiguousarray(filling.scenario(Rows(data.X)).cells)
-    data = Dataset(cells, (data.y - offset) / scale, data.weight)
+    data = Dataset(filling.scenario(Rows(data.X)).cells, (data.y - offset) / scale, data.weight)
     gaussian = fit_gaussian(data.X, data.weight)
-    head = fit_affine(in_memory(data).map(_filled, gaussian), loss, penalised=True)
+    start, head = best_start(data, loss, gaussian, rng)
     if filling.design.width:
-        network, losses = _train(data, loss, gaussian, head, schedule, rng)
+        network, losses = _train(data, loss, start, head, schedule, rng)
     else:
         network, losses = Network(0, gaussian.mean, gaussian.covariance, None, head.coef, head.intercept), []
     return NeuMiss(filling, gaussian, network, task.n_classes, offset, scale, np.array(losses) * scale**2)
@@ -63,10 +71,6 @@ def fit_neumiss(data: Dataset, task: Task, schedule: Schedule, rng: np.random.Ge
 def _target_units(data: Dataset) -> tuple[float, float]:
     mean = float(np.average(data.y, weights=data.weight))
     return mean, float(np.average((data.y - mean) ** 2, weights=data.weight)) ** 0.5 or 1.0
-
-
-def _filled(chunk: Dataset, gaussian: Gaussian) -> Dataset:
-    return replace(chunk, X=gaussian.condition(chunk.X).mean)
 
 
 def _default_depth(form: str, width: int) -> int:

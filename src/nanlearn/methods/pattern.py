@@ -106,7 +106,7 @@ class PatternByPattern:
         return pattern
 
     def in_table_units(self) -> tuple[Floats, Floats]:
-        """Each pattern's whole model: coefficients on the design's columns, (p, D, K), and intercepts, (p, K).
+        """Each pattern's whole model: coefficients, (p, D, K), and intercepts, (p, K).
 
         A coefficient is NaN where the pattern lacks the column.
         """

@@ -9,13 +9,14 @@ from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
 from nanlearn.core.jit import kernel
 from nanlearn.core.threads import checkpoint
 from nanlearn.methods.columns import one_hot, sources
+from nanlearn.methods.prefetch import CACHE_LINE, prefetch
 
 GAUSSIAN_KURTOSIS = 3.0
 FULL_STEP_ROWS = 100
 """The practical step starts to fall after this many rows for each column."""
 BLOCK_CELLS = 2**22
 """One call of a kernel: short enough for Ctrl-C, and for categories to be expanded."""
-_AHEAD = 16
+_ROWS_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -176,23 +177,22 @@ def _descend(
     theta_sum: Floats,
 ) -> None:
     width = X.shape[1]
-    ahead = np.full((_AHEAD, width + 1), constant)
-    for start in range(0, len(order), _AHEAD):
-        count = min(_AHEAD, len(order) - start)
-        # Shuffled rows miss the cache. Reading down the columns first has many misses in flight at once.
-        for j in range(0, width, 8):
-            for i in range(count):
-                ahead[i, j] = X[order[start + i], j]
-        for i in range(count):
-            row, x = X[order[start + i]], ahead[i]
-            for j in range(width):
-                x[j] = 0.0 if np.isnan(row[j]) else (row[j] - centre[j]) * inverse_scale[j]
-            fitted = norm = 0.0
-            for j in range(width + 1):
-                fitted += x[j] * theta[j]
-                norm += x[j] * x[j]
-            # No step goes past the point that fits its row, so an outlier cannot make the descent diverge.
-            move = min(steps[start + i], 1 / max(norm, 1e-300)) * (y[start + i] - fitted)
-            for j in range(width + 1):
-                theta[j] += move * x[j]
-                theta_sum[j] += theta[j]
+    x = np.full(width + 1, constant)
+    for i in range(len(order)):
+        # Waiting for each shuffled row to come from memory would take twice as long as all the arithmetic.
+        later = np.int64(X.ctypes.data) + order[min(i + _ROWS_AHEAD, len(order) - 1)] * X.strides[0]
+        for offset in range(0, X.strides[0] + CACHE_LINE - 1, CACHE_LINE):
+            prefetch(later + offset)
+        row, norm, fitted = np.uint64(order[i]), constant, constant * theta[width]
+        for j in range(width):
+            value = (X[row, j] - centre[j]) * inverse_scale[j]
+            value = 0.0 if np.isnan(value) else value
+            x[j] = value
+            norm += value * value
+            fitted += value * theta[j]
+        # No step goes past the point that fits its row, so an outlier cannot make the descent diverge.
+        move = min(steps[i], 1 / max(norm, 1e-300)) * (y[i] - fitted)
+        for j in range(width + 1):
+            moved = theta[j] + move * x[j]
+            theta[j] = moved
+            theta_sum[j] += moved

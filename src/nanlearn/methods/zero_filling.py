@@ -15,8 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nanlearn.beliefs.design import ABSENT, Design, fit_design
+from nanlearn.beliefs.factor import Factor, fit_factor, guess_factor
 from nanlearn.beliefs.gaussian import Gaussian
-from nanlearn.beliefs.sums import weighted_gram
+from nanlearn.beliefs.model import WIDEST_DENSE
+from nanlearn.beliefs.sums import Encoded, weighted_gram
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
 
@@ -25,14 +27,14 @@ N_DRAWS = 16
 
 @dataclass(frozen=True)
 class ZeroFilling:
-    """design : with mask columns. gaussian : of its D columns once absent quantities are 0."""
+    """design : with mask columns. law : of its D columns, once absent quantities are 0."""
 
     design: Design
-    gaussian: Gaussian
+    law: Gaussian | Factor
 
     def __post_init__(self) -> None:
-        if self.gaussian.mean.shape != (self.design.width,):
-            raise ValueError("The Gaussian does not match its design.")
+        if self.law.mean.shape != (self.design.width,):
+            raise ValueError("The law does not match its design.")
 
     @cached_property
     def masks(self) -> Ints:
@@ -76,9 +78,7 @@ class ZeroFilling:
 
     def _draws(self, rows: Rows) -> list["Scenario"]:
         encoded = self.design.encode(rows)
-        belief = self.gaussian.condition(
-            np.where(self.design.unavailable(rows), np.nan, _zero_filled(encoded))
-        )
+        belief = self.law.condition(np.where(self.design.unavailable(rows), np.nan, _zero_filled(encoded)))
         deviations = np.moveaxis(belief.deviations(self.noise), 2, 0)
         return [
             Scenario(self, rows, encoded, belief.mean + deviation, deviation, self.noise[:, k : k + 1])
@@ -103,7 +103,7 @@ class Scenario(NamedTuple):
 
     @property
     def cells(self) -> Floats:
-        return self.encoded[:, self.filling.cells]
+        return self.encoded.take(self.filling.cells, axis=1)
 
     @property
     def mask(self) -> Floats:
@@ -121,13 +121,13 @@ class Scenario(NamedTuple):
         ]
 
     def with_absent_gaps(self) -> Floats:
-        """`cells` in the table's units, with the guess in those that are unavailable, for a user's estimator."""
+        """For a user's estimator: `cells` in the table's units, with the guess where unavailable."""
         guessed = np.where(self.unavailable, self.features[:, self.filling.cells], self.cells)
         return self.filling.in_table_units(guessed)
 
-    def conditioned(self, gaussian: Gaussian) -> Floats:
-        """`cells` filled from a Gaussian of theirs: its mean where absent, and its draw where unavailable."""
-        belief = gaussian.condition(np.ascontiguousarray(self.cells))
+    def conditioned(self, law: Gaussian | Factor) -> Floats:
+        """`cells` filled from a law of theirs: its mean where absent, and its draw where unavailable."""
+        belief = law.condition(self.cells)
         if self.noise is None:
             return belief.mean
         return belief.mean + self.unavailable * belief.deviations(self.noise)[:, :, 0]
@@ -141,15 +141,21 @@ class _Squares(NamedTuple):
 def fit_zero_filling(sample: Dataset, levels: tuple[int, ...], chunks: Chunks[Dataset]) -> ZeroFilling:
     """`chunks` hold every row, and `sample` some or all of them."""
     design = fit_design(sample.X, sample.weight, levels, mask_columns=True, chunks=chunks)
+    if design.width > WIDEST_DENSE:
+        start = guess_factor(_features(sample, design).Z)
+        return ZeroFilling(design, fit_factor(chunks.map(_features, design), start))
     rows, gram = chunks.sum(_squares, design)
     # The columns are centred. One imaginary row for each keeps their covariance regular.
     shrunk = gram + np.diag((design.width / rows + 1e-7) * gram.diagonal())
     return ZeroFilling(design, Gaussian(np.zeros(design.width), shrunk / rows))
 
 
+def _features(chunk: Dataset, design: Design) -> Encoded:
+    return Encoded(_zero_filled(design.encode(Rows(chunk.X))), chunk.weight)
+
+
 def _squares(chunk: Dataset, design: Design) -> _Squares:
-    features = _zero_filled(design.encode(Rows(chunk.X)))
-    return _Squares(float(chunk.weight.sum()), weighted_gram(features, chunk.weight))
+    return _Squares(float(chunk.weight.sum()), weighted_gram(*_features(chunk, design)))
 
 
 def _zero_filled(encoded: Floats) -> Floats:
