@@ -10,12 +10,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nanlearn.core.errors import DataNotice as DataNotice
     from nanlearn.core.errors import InputError as InputError
+    from nanlearn.demo import load_demo as load_demo
+    from nanlearn.diagnostics.comparison import compare as compare
+    from nanlearn.diagnostics.contributions import explain as explain
+    from nanlearn.diagnostics.formulas import formula as formula
+    from nanlearn.diagnostics.measure import what_to_measure as what_to_measure
+    from nanlearn.diagnostics.outages import outage_table as outage_table
     from nanlearn.estimators.auto import AutoClassifier as AutoClassifier
     from nanlearn.estimators.auto import AutoRegressor as AutoRegressor
-    from nanlearn.estimators.imputer import GaussianImputer as GaussianImputer
-    from nanlearn.demo import load_demo as load_demo
     from nanlearn.estimators.impute_then import ImputeThenClassify as ImputeThenClassify
     from nanlearn.estimators.impute_then import ImputeThenRegress as ImputeThenRegress
+    from nanlearn.estimators.imputer import GaussianImputer as GaussianImputer
     from nanlearn.estimators.neumiss import NeuMissClassifier as NeuMissClassifier
     from nanlearn.estimators.neumiss import NeuMissRegressor as NeuMissRegressor
     from nanlearn.estimators.pattern import PatternClassifier as PatternClassifier
@@ -23,6 +28,7 @@ if TYPE_CHECKING:
     from nanlearn.estimators.persistence import load as load
     from nanlearn.estimators.persistence import save as save
     from nanlearn.estimators.sgd import ZeroImputedSGDRegressor as ZeroImputedSGDRegressor
+    from nanlearn.report import make_report as make_report
 
     __version__: str
 
@@ -39,6 +45,12 @@ _HOMES = {
     "PatternClassifier": "estimators.pattern",
     "PatternRegressor": "estimators.pattern",
     "ZeroImputedSGDRegressor": "estimators.sgd",
+    "compare": "diagnostics.comparison",
+    "explain": "diagnostics.contributions",
+    "formula": "diagnostics.formulas",
+    "outage_table": "diagnostics.outages",
+    "what_to_measure": "diagnostics.measure",
+    "make_report": "report",
     "load": "estimators.persistence",
     "load_demo": "demo",
     "save": "estimators.persistence",

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
 
 X, Y = patients()
 FIT = ("fit", "train.csv", "--target", "y", "--out", "m")
-QUICK_FIT = (*FIT, "--method", "gaussian")
+QUICK_FIT = (*FIT, "--method", "impute")
 
 
 def write(**columns):
@@ -36,7 +36,7 @@ def test_the_summary_tells_what_was_read_and_how_well_it_does(run):
 def test_it_fits_what_python_fits(run):
     run(*QUICK_FIT)
     assert_allclose(
-        nanlearn.load("m").predict(X), nanlearn.GaussianRegressor().fit(X, Y).predict(X), atol=1e-9
+        nanlearn.load("m").predict(X), nanlearn.ImputeThenRegress().fit(X, Y).predict(X), atol=1e-9
     )
 
 
@@ -84,7 +84,7 @@ def test_weights_count_and_are_not_learned_from(run):
     weight = np.arange(300) % 3
     write(w=weight)
     run(*QUICK_FIT, "--weight", "w")
-    expected = nanlearn.GaussianRegressor().fit(X, Y, sample_weight=weight)
+    expected = nanlearn.ImputeThenRegress().fit(X, Y, sample_weight=weight)
     assert_allclose(nanlearn.load("m").predict(X), expected.predict(X), atol=1e-9)
 
 
@@ -122,7 +122,7 @@ def test_time_order_sorts_the_rows(run, seen_by_fit):
 def test_names_are_neither_markup_nor_terminal_codes(run):
     name = "[/bold]:smile:\x1b[2J"
     X.assign(**{name: np.where(Y > 1, "[red]a", "[/]")}).to_csv("train.csv", index=False)
-    text = run("fit", "train.csv", "--target", name, "--out", "m", "--method", "gaussian").stdout
+    text = run("fit", "train.csv", "--target", name, "--out", "m", "--method", "impute").stdout
     assert r"[/bold]:smile:\x1b[2J: classification into '[/]', '[red]a'" in text
 
 
@@ -135,8 +135,8 @@ def test_names_are_neither_markup_nor_terminal_codes(run):
         ("--ignore age,note,sbp,dose,ward", "No column is left"),
         ("--ignore wart", "Did you mean 'ward'"),
         ("--method best", "one of auto"),
-        ("--method fourier --target ward", "does not do classification"),
-        ("--method gaussian --time-budget 3", "no use for --time-budget"),
+        ("--method sgd --target ward", "does not do classification"),
+        ("--method impute --time-budget 3", "no use for --time-budget"),
         ("--class-weight balanced", "needs classes"),
         ("--weight sbp", r"'sbp' has none in row \d"),
         ("--weight ward", "column of numbers"),

@@ -40,7 +40,7 @@ def test_it_can_be_searched_inside_a_pipeline(name):
         [("known", "passthrough", X.columns.drop("note"))], verbose_feature_names_out=False
     )
     steps = [select.set_output(transform="pandas")]
-    steps += [estimator] if name in SUPERVISED else [estimator, make("GaussianRegressor")]
+    steps += [estimator] if name in SUPERVISED else [estimator, make("ImputeThenRegress")]
     grid = {f"{name.lower()}__missing_codes": [None, {"ward": ["icu", "day", "surgical"]}]}
     target = y > 1 if is_classifier(estimator) else y
     search = GridSearchCV(make_pipeline(*steps), grid, cv=2, error_score="raise").fit(X, target)

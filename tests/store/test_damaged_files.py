@@ -23,7 +23,7 @@ ROWS = patients(50, seed=1)[0]
 @pytest.fixture(scope="module")
 def good(tmp_path_factory):
     path = tmp_path_factory.mktemp("good") / "model.nanlearn"
-    save(fitted("GaussianRegressor"), path)
+    save(fitted("ImputeThenRegress"), path)
     return path
 
 
@@ -110,8 +110,8 @@ def test_a_senseless_manifest(members, bad, text):
     [
         {"estimator": "load_demo"},
         {"estimator": "os.system"},
-        {"estimator": "GaussianClassifier"},
-        {"estimator": ["GaussianRegressor"]},
+        {"estimator": "ImputeThenClassify"},
+        {"estimator": ["ImputeThenRegress"]},
         {"parameters": {"colour": 1}},
         {"parameters": {"categorical": {"eval": "1"}}},
         {"objects": []},

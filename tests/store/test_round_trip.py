@@ -64,7 +64,7 @@ def test_values_are_held_to_their_annotations(hint, good, bad):
 
 
 def test_a_protocol_needs_its_methods():
-    model = fitted("GaussianRegressor").model_
+    model = fitted("ImputeThenRegress").model_
     assert conforms(model.predictor, Predictor)
     assert not conforms(model.schema, Predictor)
 
@@ -89,7 +89,7 @@ def test_shared_parts_stay_shared_and_infinities_survive():
     ],
 )
 def test_parameters_come_back(path, given, expected):
-    save(altered("GaussianRegressor", missing_codes=given), path)
+    save(altered("ImputeThenRegress", missing_codes=given), path)
     assert load(path).missing_codes == (expected or given)
 
 
@@ -104,7 +104,7 @@ def test_a_splitter_is_not_kept_and_cannot_be_forgotten_in_a_new_fit(path, cv):
 
 @pytest.mark.parametrize("labels", [[False, True], [3, -1], ["=b", "a"], np.float32([1, 2])], ids=str)
 def test_classes_keep_their_type(path, labels):
-    estimator = nanlearn.GaussianClassifier().fit(X, np.array(labels)[(Y > 1).astype(int)])
+    estimator = nanlearn.ImputeThenClassify().fit(X, np.array(labels)[(Y > 1).astype(int)])
     save(estimator, path)
     assert_array_equal(load(path).predict(X), estimator.predict(X), strict=True)
 
@@ -128,15 +128,15 @@ def test_no_training_column_is_inside(path, name):
 
 def test_a_refusal_leaves_the_old_file_whole(path, monkeypatch):
     path.write_text("old")
-    supplied = copy.copy(fitted("GaussianRegressor"))
+    supplied = copy.copy(fitted("ImputeThenRegress"))
     supplied.model_ = dataclasses.replace(supplied.model_, predictor=Ridge())
     with pytest.raises(InputError, match=r"holds a Ridge.*you supplied"):
         save(supplied, path)
     with pytest.raises(InputError, match="not a Pipeline"):
-        save(make_pipeline(fitted("GaussianRegressor")), path)
+        save(make_pipeline(fitted("ImputeThenRegress")), path)
     with pytest.raises(ValueError, match="not fitted"):
-        save(nanlearn.GaussianRegressor(), path)
+        save(nanlearn.ImputeThenRegress(), path)
     monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 100)
     with pytest.raises(InputError, match="too large"):
-        save(fitted("GaussianRegressor"), path)
+        save(fitted("ImputeThenRegress"), path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]

@@ -30,7 +30,7 @@ CLASSES = {
     "Network": "methods.neumiss:Network",
     "NeuMiss": "methods.neumiss:NeuMiss",
     "PatternByPattern": "methods.pattern:PatternByPattern",
-    "PatternHead": "stack.patterns:PatternHead",
+    "PatternHead": "heads.patterns:PatternHead",
     "PatternIndex": "methods.pattern:PatternIndex",
     "Quantiles": "stack.calibration:Quantiles",
     "Regime": "stack.calibration:Regime",
