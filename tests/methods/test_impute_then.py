@@ -8,6 +8,7 @@ from scipy.linalg import toeplitz
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -166,3 +167,14 @@ def test_the_default_holds_with_about_as_many_columns_as_rows():
 def test_mistakes_are_named(parameters, message):
     with pytest.raises(InputError, match=message):
         ImputeThenRegress(**parameters).fit(*table(30), sample_weight=np.arange(1, 31))
+
+
+def test_the_penalty_suits_many_classes_that_are_nearly_separable():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(15, size=1500)
+    X = rng.normal(size=(15, 12))[labels] + 0.6 * rng.normal(size=(1500, 12))
+    losses = [
+        log_loss(labels[500:], model.fit(X[:500], labels[:500]).predict_proba(X[500:]))
+        for model in [ImputeThenClassify(), *(LogisticRegression(C=C, max_iter=500) for C in (0.1, 1, 10))]
+    ]
+    assert losses[0] < 1.15 * min(losses[1:])

@@ -115,6 +115,6 @@ class ImputeThenClassify(_ImputeThen, TableClassifier):
     """Fill the gaps without looking at y, then fit a classifier to the filled table.
 
     Parameters and attributes are those of `ImputeThenRegress`. The built-in learners are logistic, or softmax
-    with a coefficient for each class. A supplied classifier sees the classes numbered from 0, and without
-    `predict_proba`, its probabilities are 0 or 1.
+    with a coefficient for each class, and approximate leave-one-out tunes the penalty. A supplied classifier
+    sees the classes numbered from 0, and without `predict_proba`, its probabilities are 0 or 1.
     """

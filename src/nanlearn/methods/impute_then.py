@@ -1,6 +1,6 @@
 """Impute-then-regress: fill the gaps, perhaps append the mask, and learn from the result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from nanlearn.core.chunks import in_memory
 from nanlearn.core.data import Dataset, Floats, Rows, Task
 from nanlearn.core.errors import InputError
 from nanlearn.heads.losses import Loss
-from nanlearn.methods.imputers import Fill, fit_fill
+from nanlearn.methods.imputers import Fill, SuppliedFill, fit_fill
 from nanlearn.methods.linear import Affine, fit_affine
 from nanlearn.methods.supplied import Supplied, fit_supplied
 from nanlearn.methods.zero_filling import Scenario, ZeroFilling, fit_zero_filling
@@ -42,7 +42,11 @@ def fit_impute_then(data: Dataset, task: Task, imputer: Any, learner: Any, mask:
     fill = fit_fill(imputer, training, data.weight)
     filled = Dataset(_features(training, fill, mask), data.y, data.weight)
     if learner in LEARNERS or not filled.X.shape[1]:
-        return ImputeThen(filling, fill, mask, _fit_linear(filled, Loss(task.n_classes), learner == "ridge"))
+        n_quantities = filled.X.shape[1] - mask * len(filling.masks)
+        if not isinstance(fill, SuppliedFill):
+            n_quantities = filling.design.n_quantities
+        linear = _fit_linear(filled, n_quantities, Loss(task.n_classes), penalised=learner == "ridge")
+        return ImputeThen(filling, fill, mask, linear)
     return ImputeThen(filling, fill, mask, fit_supplied(learner, filled, task.n_classes))
 
 
@@ -51,13 +55,15 @@ def _features(scenario: Scenario, imputer: Fill, mask: bool) -> Floats:
     return np.hstack([filled, scenario.mask]) if mask else filled
 
 
-def _fit_linear(data: Dataset, loss: Loss, penalised: bool) -> Affine:
-    """Fitted on standardised columns, and given in the data's units."""
+def _fit_linear(data: Dataset, n_quantities: int, loss: Loss, penalised: bool) -> Affine:
+    """Fitted on standardised quantities and on the indicators after them, and given in the data's units."""
     if not np.isfinite(data.X).all():
         raise InputError(
             "The imputer left gaps, which a linear learner cannot read. Choose one that fills them."
         )
     design = fit_design(data.X, data.weight, (0,) * data.X.shape[1])
+    # Scaled up, a rare indicator would escape the penalty.
+    design = replace(design, scale=np.where(design.source < n_quantities, design.scale, 1.0))
     standard = Dataset(design.encode(Rows(data.X)), data.y, data.weight)
     fit = fit_affine(in_memory(standard), loss, penalised)
     coef = np.zeros((data.X.shape[1], loss.n_scores))

@@ -12,8 +12,9 @@ from nanlearn.heads.ridge import Normal, Regressors, Ridge, fit_glm, normal_sums
 
 LEAST_PENALTY = 1e-6
 """Keeps an unpenalised logistic model finite where the classes are separable."""
-PENALTY_ROUNDS = 3
-"""A logistic model's penalty depends on its curvature, and so on the fit: they are updated in turn."""
+MOST_RELAXATIONS = 8
+MOST_OPTIMISM = 2.5
+"""Once left-out rows lose this many times more than fitted ones, one step no longer undoes a row."""
 
 
 @dataclass(frozen=True)
@@ -54,17 +55,53 @@ def fit_affine(chunks: Chunks[Dataset], loss: Loss, penalised: bool) -> Affine:
         basis = np.linalg.qr(np.vstack(chunks.sum(_rows)).T)[0]
         fit = fit_affine(chunks.map(_on_basis, basis), loss, penalised)
         return replace(fit, coef=basis @ fit.coef)
-    for _ in range(PENALTY_ROUNDS):
-        # Weights count rows, of which the intercept uses up one.
-        ridge = Ridge(chunks.sum(_working_sums, loss, fit)._replace(rows=max(totals.weight - 1, 1)))
-        penalty = ridge.likeliest_penalty(known_noise=not loss.is_squared)[0] if penalised else LEAST_PENALTY
-        if loss.is_squared:
-            slopes, shift = ridge.solve(penalty) if penalised else _least_norm(ridge)
-            return Affine(slopes, fit.intercept + shift, 0)
-        fit = Affine(
-            *fit_glm(chunks.map(_regressors), loss, penalty, (fit.coef, fit.intercept)), loss.n_classes
-        )
+    # Weights count rows, of which the intercept uses up one.
+    ridge = Ridge(chunks.sum(_working_sums, loss, fit)._replace(rows=max(totals.weight - 1, 1)))
+    penalty = ridge.likeliest_penalty(known_noise=not loss.is_squared)[0] if penalised else LEAST_PENALTY
+    if loss.is_squared:
+        slopes, shift = ridge.solve(penalty) if penalised else _least_norm(ridge)
+        return Affine(slopes, fit.intercept + shift, 0)
+    fit = _refit(chunks, loss, fit, penalty)
+    return _relax(chunks, loss, fit, penalty) if penalised else fit
+
+
+def _refit(chunks: Chunks[Dataset], loss: Loss, fit: Affine, penalty: float) -> Affine:
+    return Affine(*fit_glm(chunks.map(_regressors), loss, penalty, (fit.coef, fit.intercept)), loss.n_classes)
+
+
+def _relax(chunks: Chunks[Dataset], loss: Loss, fit: Affine, penalty: float) -> Affine:
+    """Lower a logistic model's penalty for as long as rows left out of the fit would gain.
+
+    The likeliest penalty is judged at the constant model's curvature, and is far too strong where the
+    classes are nearly separable.
+    """
+    deviance = _left_out_deviance(chunks, loss, fit, penalty)
+    for _ in range(MOST_RELAXATIONS):
+        penalty /= 3
+        trial = _refit(chunks, loss, fit, penalty)
+        previous, deviance = deviance, _left_out_deviance(chunks, loss, trial, penalty)
+        if deviance >= previous * (1 - 1e-4):
+            break
+        fit = trial
     return fit
+
+
+def _left_out_deviance(chunks: Chunks[Dataset], loss: Loss, fit: Affine, penalty: float) -> float:
+    """Leave-one-out, by one Newton step from the full fit in each score. Infinite where that is unsafe."""
+    ridges = [Ridge(chunks.sum(_curvature_sums, loss, fit, score)) for score in range(loss.n_scores)]
+    whitenings = [(ridge.centre, ridge.axes / np.sqrt(ridge.energies + penalty)) for ridge in ridges]
+    left_out, fitted = chunks.sum(_left_out, loss, fit, whitenings)
+    return float(left_out) if left_out < MOST_OPTIMISM * fitted else np.inf
+
+
+def _left_out(chunk: Dataset, loss: Loss, fit: Affine, whitenings: list[tuple[Floats, Floats]]) -> Floats:
+    scores = fit.scores(chunk.X)
+    residuals, curvature = loss.derivatives(chunk.y, scores)
+    variance = np.column_stack(
+        [np.sum(((chunk.X - centre) @ axes) ** 2, axis=1) for centre, axes in whitenings]
+    )
+    left_out = scores - residuals * variance / np.maximum(1 - curvature * variance, 0.01)
+    return np.array([chunk.weight @ loss.deviance(chunk.y, each) for each in (left_out, scores)])
 
 
 def _totals(chunk: Dataset, loss: Loss) -> _Totals:
@@ -92,6 +129,11 @@ def _working_sums(chunk: Dataset, loss: Loss, fit: Affine) -> Normal:
     targets, weight = working_response(loss, chunk.y, fit.scores(chunk.X), chunk.weight)
     # About the current intercept, so that a target far from zero loses no digits in its squares.
     return normal_sums(chunk.X, targets - fit.intercept, weight)
+
+
+def _curvature_sums(chunk: Dataset, loss: Loss, fit: Affine, score: int) -> Normal:
+    curvature = loss.derivatives(chunk.y, fit.scores(chunk.X))[1][:, score]
+    return normal_sums(chunk.X, np.empty((len(chunk), 0)), chunk.weight * curvature)
 
 
 def _regressors(chunk: Dataset) -> Regressors:

@@ -48,7 +48,8 @@ def pattern_keys(masks: Bools) -> NDArray[Any]:
 
 
 def within(values: Floats, limits: Floats) -> Bools:
-    return ~(np.abs(values) > limits).any(axis=1) if np.isfinite(limits).any() else np.ones(len(values), bool)
+    bounded = np.isfinite(limits)
+    return np.asarray(~(np.abs(values[:, bounded]) > limits[bounded]).any(axis=1))
 
 
 def varying_columns(design: Design, masks: Bools) -> Bools:

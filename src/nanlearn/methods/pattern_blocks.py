@@ -53,7 +53,7 @@ def decompose(rows: Floats, columns: Ints) -> Block:
     if is_wide:
         axes = cells.T @ axes / np.sqrt(spread)
     pull = np.concatenate([[ones @ target], target @ cells @ axes])
-    return Block(columns, centre, axes, np.concatenate([[weight], spread]), pull, target @ target)
+    return Block(columns, centre, axes, np.concatenate([[weight], spread]), pull, float(target @ target))
 
 
 def choose_penalties(blocks: Sequence[Block], noise_is_known: bool) -> list[Floats]:

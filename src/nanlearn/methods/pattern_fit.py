@@ -53,6 +53,12 @@ class _Members(NamedTuple):
     y: Floats
     weight: Floats
 
+    def among(self, patterns: Bools) -> "_Members":
+        rows = patterns[self.pattern]
+        return _Members(
+            self.pattern[rows], self.cells[rows], self.scores[rows], self.y[rows], self.weight[rows]
+        )
+
 
 class _Sums(NamedTuple):
     """squares : keyed by pattern * n_scores + score. deviance : keyed by pattern."""
@@ -117,7 +123,9 @@ def _frequent_patterns(
 
 
 def _count(chunk: Dataset, read: Bools, limits: Floats) -> Pile:
-    return Pile.of(same_sums, pattern_keys(np.isnan(chunk.X) & read), within(chunk.X, limits)[:, None] * 1.0)
+    return Pile.of(
+        same_sums, pattern_keys(np.isnan(chunk.X) & read), within(chunk.X, limits)[:, None].astype(float)
+    )
 
 
 def _members(chunk: Dataset, filling: ZeroFilling, index: PatternIndex, base: Affine) -> _Members:
@@ -129,9 +137,7 @@ def _members(chunk: Dataset, filling: ZeroFilling, index: PatternIndex, base: Af
 
 def _statistics(members: _Members, loss: Loss, slopes: Floats, offsets: Floats, active: Bools) -> _Sums:
     """The weighted least-squares problem whose solution is the next Newton step."""
-    pattern, cells, scores, y, weight = (
-        members if active.all() else (a[active[members.pattern]] for a in members)
-    )
+    pattern, cells, scores, y, weight = members if active.all() else members.among(active)
     scores = scores + corrections(cells, slopes[pattern], offsets[pattern])
     residuals, curvature = loss.derivatives(y, scores)
     rows = np.empty((len(y), loss.n_scores, cells.shape[1] + 2))

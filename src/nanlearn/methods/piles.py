@@ -61,7 +61,7 @@ def same_squares(keyed: Keyed) -> Keyed:
         return keyed
     parts = [Keyed(keyed.keys[~many], keyed.rows[~many])]
     for key, rows in by_key(Keyed(keyed.keys[many], keyed.rows[many])):
-        factor = np.linalg.qr(rows, mode="r")
+        factor = np.asarray(np.linalg.qr(rows, mode="r"))
         parts.append(Keyed(np.full(len(factor), key, keys.dtype), factor))
     return Pile(same_squares, tuple(parts)).joined()
 

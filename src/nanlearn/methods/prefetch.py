@@ -9,10 +9,7 @@ from numba.extending import intrinsic
 CACHE_LINE = 64
 
 
-@intrinsic
-def prefetch(_context: Any, address: Any) -> Any:
-    """`prefetch(address)` starts loading that line into the cache. It neither waits nor can fault."""
-
+def _prefetch(_context: Any, address: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
         signature = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
@@ -21,3 +18,7 @@ def prefetch(_context: Any, address: Any) -> Any:
         builder.call(hint, [builder.inttoptr(arguments[0], pointer), to_read, keep_close, is_data])
 
     return types.void(address), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
+"""`prefetch(address)` starts loading that line into the cache. It neither waits nor can fault."""

@@ -72,13 +72,14 @@ class ZeroFilling:
         """`predict` on the rows, averaged over fixed draws for those that have an unavailable cell."""
         answers = predict(self.scenario(rows))
         unavailable = self.design.unavailable(rows)
-        if unavailable is not None and (hit := unavailable.any(axis=1)).any():
-            answers[hit] = np.mean([predict(draw) for draw in self._draws(rows[hit])], axis=0)
+        if unavailable is not None and len(hit := np.flatnonzero(unavailable.any(axis=1))):
+            draws = self._draws(rows[hit], unavailable[hit])
+            answers[hit] = np.mean([predict(draw) for draw in draws], axis=0)
         return answers
 
-    def _draws(self, rows: Rows) -> list["Scenario"]:
+    def _draws(self, rows: Rows, unavailable: Bools) -> list["Scenario"]:
         encoded = self.design.encode(rows)
-        belief = self.law.condition(np.where(self.design.unavailable(rows), np.nan, _zero_filled(encoded)))
+        belief = self.law.condition(np.where(unavailable, np.nan, _zero_filled(encoded)))
         deviations = np.moveaxis(belief.deviations(self.noise), 2, 0)
         return [
             Scenario(self, rows, encoded, belief.mean + deviation, deviation, self.noise[:, k : k + 1])
