@@ -15,7 +15,12 @@ NAMES = [
     if isinstance(cls := getattr(nanlearn, name), type) and issubclass(cls, BaseEstimator)
 ]
 
-QUICK = {"NeuMissClassifier": {"max_epochs": 20}, "NeuMissRegressor": {"max_epochs": 20}}
+QUICK = {
+    "AutoClassifier": {"cv": 2},
+    "AutoRegressor": {"cv": 2},
+    "NeuMissClassifier": {"max_epochs": 20},
+    "NeuMissRegressor": {"max_epochs": 20},
+}
 """Parameters that make the dozens of tiny fits in scikit-learn's checks quicker."""
 
 

@@ -60,14 +60,10 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_the_old_model_whole():
     X.assign(y=y).to_parquet("long.parquet")
     Path("m").write_text("old")
     screen, terminal = os.openpty()
-    command = [*NANLEARN, "fit", "long.parquet", "--target", "y", "--out", "m"]
-    with subprocess.Popen(
-        command,
-        stderr=terminal,
-        env=os.environ | {"TERM": "xterm"},
-        # A test runner in the background would pass on its own deafness to Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    # A test runner in the background would pass on its own deafness to Ctrl-C.
+    launch = "import signal as s, nanlearn.cli as c; s.signal(s.SIGINT, s.default_int_handler); c.main()"
+    command = [sys.executable, "-c", launch, "fit", "long.parquet", "--target", "y", "--out", "m"]
+    with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(terminal)
         shown = b""
         while b"'note'" not in shown:  # The notice on the empty column shows that the fit has begun.

@@ -206,6 +206,7 @@ def test_sharing_cannot_hide_endless_work(members, bad):
     refused(pack(bad, with_manifest(members, manifest)), "parts")
 
 
+@pytest.mark.filterwarnings("ignore:Mean of empty slice")
 @pytest.mark.parametrize("name", NAMES)
 def test_parts_that_do_not_fit_together_are_refused_or_safe(name, bad):
     """Some changes, such as a smaller count of iterations, only make another valid model."""
