@@ -115,11 +115,13 @@ def fit_design(
             indicators.append((j, ABSENT, absent_share[j]))
     source, state, share = np.array(indicators).reshape(-1, 3).T
 
+    # Little of a column's own scale is left once it bends at all, or one outlier would lever a linear fit.
+    slope = 0.1 * (1 - normalise) if normalise else 1.0
     knots = bends = np.empty((len(quantities), 0))
     if normalise and len(quantities):
         sample = (X[:: -(-len(X) // KNOT_ROWS), quantities] - centre) / scale
         knots, scores = np.stack([_normal_scores(column) for column in sample.T], axis=1)
-        bends = normalise * scores
+        bends = normalise * scores + (1 - normalise - slope) * 2 * np.arcsinh(knots / 2)
     return Design(
         np.append(quantities, source).astype(np.int64),
         np.append(np.full(len(quantities), QUANTITY), state).astype(np.int64),
@@ -127,7 +129,7 @@ def fit_design(
         np.append(scale, np.ones(len(share))),
         knots,
         bends,
-        1.0 - normalise,
+        slope,
     )
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nanlearn.beliefs.anderson import Step, accelerate
+from nanlearn.beliefs.patterns import Patterns, find_patterns
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Bools, Floats
@@ -37,16 +38,19 @@ class Factor:
         """What each observed cell adds to the precision of z, as a triangle."""
         return _outer_triangles(self.loadings) / self.noise[:, None]
 
-    def posterior(self, Z: Floats) -> tuple[Floats, Floats]:
-        """The mean (n, r) and covariance (n, r, r) of z, given each row's observed cells."""
-        observed, rank = ~np.isnan(Z), self.loadings.shape[1]
-        spread = np.linalg.inv(_from_triangles(observed @ self._information, rank) + np.eye(rank))
-        pull = np.where(observed, (Z - self.mean) / self.noise, 0) @ self.loadings
-        return np.einsum("nij,nj->ni", spread, pull), spread
+    def posterior(self, Z: Floats) -> tuple[Floats, Floats, Patterns]:
+        """Given the observed cells: the mean of z for each row, (n, r), and its covariance for each of the
+        patterns, (p, r, r)."""
+        gaps, rank = np.isnan(Z), self.loadings.shape[1]
+        patterns = find_patterns(gaps)
+        spread = np.linalg.inv(_from_triangles(~patterns.masks @ self._information, rank) + np.eye(rank))
+        pull = np.where(gaps, 0, (Z - self.mean) / self.noise) @ self.loadings
+        return np.einsum("nij,nj->ni", spread[patterns.of_row], pull), spread, patterns
 
     def condition(self, Z: Floats, unavailable: Bools | None = None) -> "FactorBelief":
-        gaps, (factors, spread) = np.isnan(Z), self.posterior(Z)
-        return FactorBelief(np.where(gaps, self.mean + factors @ self.loadings.T, Z), gaps, spread, self)
+        gaps, (factors, spread, patterns) = np.isnan(Z), self.posterior(Z)
+        filled = np.where(gaps, self.mean + factors @ self.loadings.T, Z)
+        return FactorBelief(filled, gaps, spread[patterns.of_row], self)
 
     def marginal(self, width: int) -> "Factor":
         return Factor(self.mean[:width].copy(), self.loadings[:width].copy(), self.noise[:width].copy())
@@ -151,17 +155,19 @@ def guess_factor(Z: Floats) -> Factor:
 
 def _statistics(chunk: Encoded, model: Factor) -> _Sums:
     Z, weight = chunk
-    observed, (factors, spread) = ~np.isnan(Z), model.posterior(Z)
+    observed, (factors, spread, patterns) = ~np.isnan(Z), model.posterior(Z)
     first = np.column_stack([np.ones(len(Z)), factors])
     rows, columns = np.tril_indices(first.shape[1])
-    second = _outer_triangles(first) + np.pad(spread, ((0, 0), (1, 0), (1, 0)))[:, rows, columns]
-    second *= weight[:, None]
+    order, starts = patterns.rows_by_pattern()
+    second = np.add.reduceat((_outer_triangles(first) * weight[:, None])[order], starts[:-1])
+    pattern_weight = np.bincount(patterns.of_row, weight)
+    second += pattern_weight[:, None] * np.pad(spread, ((0, 0), (1, 0), (1, 0)))[:, rows, columns]
 
     residuals = np.where(observed, Z - model.mean - factors @ model.loadings.T, 0)
-    misfit = residuals**2 @ (1 / model.noise) + np.sum(factors**2, axis=1)
-    log_det = observed @ np.log(model.noise) - np.linalg.slogdet(spread)[1]
+    misfit = weight @ (residuals**2 @ (1 / model.noise) + np.sum(factors**2, axis=1))
+    log_det = pattern_weight @ (~patterns.masks @ np.log(model.noise) - np.linalg.slogdet(spread)[1])
     cross = np.where(observed, Z, 0).T @ (first * weight[:, None])
-    return _Sums(second.sum(axis=0), observed.T @ second, cross, -float(weight @ (misfit + log_det)) / 2)
+    return _Sums(second.sum(axis=0), ~patterns.masks.T @ second, cross, -float(misfit + log_det) / 2)
 
 
 def _solve(sums: _Sums, marginals: Marginals) -> Factor:

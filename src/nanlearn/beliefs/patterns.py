@@ -26,8 +26,12 @@ class Patterns:
 
     def rows_by_pattern(self) -> tuple[Ints, Ints]:
         """`order` and `starts` such that pattern k has the rows `order[starts[k] : starts[k + 1]]`."""
-        narrow = self.of_row.astype(np.min_scalar_type(len(self.masks)))  # 16 bits get a radix sort
-        return np.argsort(narrow, kind="stable"), np.concatenate([[0], np.cumsum(self.counts)])
+        return group_rows(self.of_row, len(self.masks))
+
+
+def group_rows(labels: Ints, count: int) -> tuple[Ints, Ints]:
+    narrow = labels.astype(np.min_scalar_type(count))  # 16 bits get a radix sort
+    return np.argsort(narrow, kind="stable"), np.append(0, np.cumsum(np.bincount(labels, minlength=count)))
 
 
 def find_patterns(mask: Bools) -> Patterns:

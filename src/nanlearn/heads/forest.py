@@ -65,6 +65,13 @@ class Forest:
         return scores
 
 
+def single_threshold(exact: Floats) -> Singles:
+    """Rounded down, a threshold sends every single-precision feature the same way as before."""
+    exact = np.clip(exact, -1e38, 1e38)
+    rounded = exact.astype(np.float32)
+    return np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+
+
 @kernel
 def _walk(
     X: Singles,

@@ -20,7 +20,7 @@ FEW_LEVELS = 8
 
 @dataclass(frozen=True)
 class TreeView:
-    """Features are the `direct` encoded columns, then one for each `coded` table column.
+    """Features are the `direct` encoded columns, one for each `coded` table column, then `projections`.
 
     A coded column's feature is `effects[starts[c] + state]`. Its state is 0 if absent, else one more than
     its level, which is 0 for a quantity. For an unavailable cell it is read off the encoded row instead,
@@ -38,15 +38,16 @@ class TreeView:
     typical: Floats
     hidden: Ints
     hidden_by: Ints
+    projections: Floats
 
     def features(self, rows: Rows, encoded: Floats) -> Singles:
         """`encoded` is a belief's mean, or a draw from it."""
-        if not len(self.coded):
-            return encoded[:, self.direct].astype(np.float32)
         coded = self.effects[self.starts + self.states(rows.values)]
         if rows.unavailable is not None:
             coded = np.where(rows.unavailable[:, self.coded], encoded @ self.loadings + self.typical, coded)
-        features = np.concatenate([encoded[:, self.direct], coded], axis=1, dtype=np.float32)
+        features = np.concatenate(
+            [encoded[:, self.direct], coded, encoded @ self.projections], axis=1, dtype=np.float32
+        )
         if len(self.hidden):
             features[:, self.hidden] = np.where(
                 features[:, self.hidden_by] > 0.5, np.nan, features[:, self.hidden]
@@ -57,7 +58,7 @@ class TreeView:
         return np.fmax(values[:, self.coded] * self.is_category + 1, 0).astype(np.int64)
 
 
-def fit_view(training: Training, *, keep_gaps: bool) -> tuple[TreeView, Singles]:
+def fit_view(training: Training, projections: Floats, *, keep_gaps: bool) -> tuple[TreeView, Singles]:
     """The view, and the training rows' features.
 
     There a category with many levels gets effects from other rows only. Its own would give away the target.
@@ -80,7 +81,9 @@ def fit_view(training: Training, *, keep_gaps: bool) -> tuple[TreeView, Singles]
         np.zeros((design.width, len(coded))),
         np.zeros(len(coded)),
     )
-    view = TreeView(direct, coded, levels[coded] > 0, starts, effects, loadings, typical, hidden, hidden_by)
+    view = TreeView(
+        direct, coded, levels[coded] > 0, starts, effects, loadings, typical, hidden, hidden_by, projections
+    )
 
     states, centred = view.states(X), y - np.average(y, weights=weight)
     for c, column in enumerate(coded):

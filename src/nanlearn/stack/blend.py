@@ -29,12 +29,21 @@ class HeldOut:
 
     def advantage(self, scores: Floats, rival: Floats) -> float:
         """How much lower the loss of `scores` is than that of `rival`, in standard errors."""
-        return _standard_errors(self.row_losses(rival) - self.row_losses(scores))
+        gains = self.row_losses(rival) - self.row_losses(scores)
+        return float(gains.mean() / (gains.std() + 1e-300) * np.sqrt(len(gains)))
 
-    def promise(self, scores: Floats, blend: Floats) -> float:
-        """How surely moving `blend` a little toward `scores` lowers its loss, in standard errors."""
-        residuals = self.loss.derivatives(self.y, blend)[0]
-        return _standard_errors(self.weight * np.sum(residuals * (scores - blend), axis=1))
+    def possible_gain(self, scores: Floats, blend: Floats) -> float:
+        """The share of its loss that `blend` could shed by moving toward `scores`, one standard error high."""
+        residuals, curvature = self.loss.derivatives(self.y, blend)
+        slopes = self.weight * np.sum(residuals * (scores - blend), axis=1)
+        slope = max(slopes.mean() + slopes.std() / np.sqrt(len(slopes)), 0)
+        bend = np.mean(self.weight * np.sum(curvature * (scores - blend) ** 2, axis=1)) + 1e-300
+        step = min(slope / bend, 1)
+        return float(
+            step
+            * (2 * slope - step * bend)
+            / (np.mean(self.weight * self.loss.deviance(self.y, blend)) + 1e-300)
+        )
 
     def blend(self, scores: Floats, evenness: float = 0.0) -> Floats:
         """Non-negative weights for `scores`, (candidates, n, n_scores). For squared error they sum to 1.
@@ -81,7 +90,3 @@ def _non_negative(hessian: Floats, pull: Floats) -> Floats:
 
     root = np.linalg.cholesky(hessian + np.diag(1e-10 * hessian.diagonal()))
     return nnls(root.T, np.linalg.solve(root, pull), maxiter=100 * len(pull))[0]
-
-
-def _standard_errors(gains: Floats) -> float:
-    return float(gains.mean() / (gains.std() + 1e-300) * np.sqrt(len(gains)))

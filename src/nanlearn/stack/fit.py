@@ -10,15 +10,15 @@ from nanlearn.beliefs.model import Mechanism, fit_beliefs
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Dataset, Floats, Rows, Task
 from nanlearn.core.threads import thread_map
-from nanlearn.heads.evidence import Training
+from nanlearn.heads.evidence import Head, Training
 from nanlearn.heads.losses import Loss
 from nanlearn.stack.baseline import baseline_scores
 from nanlearn.stack.calibration import Calibration, Outcomes, calibrate
 from nanlearn.stack.folds import Fold
-from nanlearn.stack.menu import Survey, belief_menu, full_menu, survey
+from nanlearn.stack.menu import Menu, Survey, belief_menu, full_menu, survey
 from nanlearn.stack.model import Answers, Member, Stack, Trial, answers
 from nanlearn.stack.outages import rehearsed_outages
-from nanlearn.stack.race import Candidate, Course, Lane, Recipe
+from nanlearn.stack.race import Candidate, Course, Lane
 from nanlearn.stack.search import Search
 
 SEARCH_SHARE = 0.6
@@ -31,7 +31,7 @@ EVENNESS = 10.0
 class Plan:
     """heads : what to try beyond the linear head. mechanism, normalise : None to let held-out rows choose."""
 
-    heads: Callable[[Survey, Task], list[Recipe]] = full_menu
+    heads: Callable[[Survey, Task], Menu] = full_menu
     mechanism: Mechanism | None = None
     normalise: float | None = None
     time_budget: float | None = None
@@ -98,9 +98,16 @@ def _refit(lane: Lane, team: list[Candidate], stream: Chunks[Dataset] | None) ->
     training = Training(
         data, task, fit_beliefs(data, task, lane.spec, chunks=stream), lane.course.seed, stream
     )
-    bases = {base: base.refit(training, None) for base in dict.fromkeys(c.base for c in team) if base}
-    heads = thread_map(lambda c: bases.get(c) or c.refit(training, c.base and bases[c.base]), team)
-    return Member(training.fit.model, tuple(heads))
+    heads: dict[Candidate, Head] = {}
+    waiting = list(dict.fromkeys([*(base for candidate in team for base in candidate.bases), *team]))
+    while waiting:
+        ready = [candidate for candidate in waiting if heads.keys() >= set(candidate.bases)]
+        fitted = thread_map(
+            lambda candidate: candidate.refit(training, [heads[b] for b in candidate.bases]), ready
+        )
+        heads.update(zip(ready, fitted, strict=True))
+        waiting = [candidate for candidate in waiting if candidate not in heads]
+    return Member(training.fit.model, tuple(heads[candidate] for candidate in team))
 
 
 def _calibrate(course: Course, teams: dict[Lane, list[Candidate]], weights: Floats) -> Calibration:

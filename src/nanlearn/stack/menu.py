@@ -1,7 +1,8 @@
 """What is worth trying on a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from nanlearn.core.data import Dataset, Floats, Rows, Task
 from nanlearn.heads.fourier import fourier_stages
 from nanlearn.heads.index import index_stages
 from nanlearn.heads.linear import joint_stages, linear_stages
-from nanlearn.heads.trees import Growth, tree_stages
-from nanlearn.stack.patterns import pattern_stages
+from nanlearn.heads.boosters import Growth
+from nanlearn.heads.patterns import pattern_stages
+from nanlearn.heads.trees import tree_stages
 from nanlearn.stack.race import Recipe
 
 LINEAR = Recipe("linear", linear_stages)
@@ -47,29 +49,29 @@ def survey(data: Dataset, task: Task) -> Survey:
         len(data),
         design.width,
         _looks_normal(np.nan_to_num(quantities), np.sum(~gaps, axis=0)),
-        design.n_quantities >= 0.8 * design.width,
+        design.n_quantities >= max(0.5 * len(task.levels), 0.4 * design.width),
         _gaps_inform(gaps, np.column_stack([np.nan_to_num(Z), sample.y])),
         float(gaps.sum(axis=1).mean()),
     )
 
 
 def belief_menu(table: Survey, mechanism: Mechanism | None, normalise: float | None) -> list[BeliefSpec]:
-    """The simplest first. `mechanism` and `normalise` are the user's choices, if any."""
-    robust = BeliefSpec("mask" if table.gaps_inform else "random", 0.5, SHRINKAGE)
+    """The likeliest first. `mechanism` and `normalise` are the user's choices, if any."""
     has_rows = table.n_rows >= 5 * table.width
+    factor = BeliefSpec("factor", 0.0 if table.looks_normal else 0.5)
     specs = []
+    if not (has_rows and table.looks_normal and table.is_continuous):
+        specs.append(BeliefSpec("mask" if table.gaps_inform else "random", 0.5, SHRINKAGE))
     if has_rows and table.is_continuous:
         specs.append(BeliefSpec("random"))
         if not table.looks_normal:
             specs.append(BeliefSpec("random", 1.0))
         if table.gaps_inform:
             specs += [BeliefSpec("self-masking"), BeliefSpec("mask")]
-    if table.width >= 40 and (table.is_continuous or not has_rows):
-        specs.append(BeliefSpec("factor", 0.0 if table.looks_normal else 0.5))
-    if not (specs and table.looks_normal and table.is_continuous):
-        specs.append(robust)
-    if table.width > WIDEST_DENSE or table.n_rows * table.gaps_a_row**3 > 2e9:
-        specs = [BeliefSpec("factor", 0.0 if table.looks_normal else 0.5)]
+    if table.width >= 40 and table.is_continuous and table.n_rows < 30 * table.width:
+        specs.append(factor)
+    if table.width > WIDEST_DENSE or min(table.n_rows, SURVEY_ROWS) * table.gaps_a_row**3 > 1e9:
+        specs = [factor]
     if mechanism:
         specs = [BeliefSpec(mechanism, spec.normalise, spec.shrinkage) for spec in specs]
     if normalise is not None:
@@ -77,24 +79,54 @@ def belief_menu(table: Survey, mechanism: Mechanism | None, normalise: float | N
     return list(dict.fromkeys(specs))
 
 
-def smooth_menu(table: Survey, task: Task) -> list[Recipe]:
-    recipes = []
-    if task.n_classes <= 2 and 0 < table.width <= min(100, table.n_rows / 15):
-        recipes.append(INDEX)
-    if 0 < table.width <= 600 and table.n_rows >= 30:
-        recipes.append(FOURIER)
-    return recipes
+class Menu(NamedTuple):
+    """Heads to build on the linear one.
+
+    trees : the first boosts the best smooth head, and shows how much the others may find.
+    deep_trees : only where it finds a lot.
+    """
+
+    smooth: tuple[Recipe, ...] = ()
+    trees: tuple[Recipe, ...] = ()
+    deep_trees: tuple[Recipe, ...] = ()
 
 
-def full_menu(table: Survey, task: Task) -> list[Recipe]:
-    """The heads to build on the linear one, those that are cheap or decisive first."""
-    trees = {
-        "trees on the linear fit": Growth(8, 10, 0.4, 0.04, from_linear=True),
-        "trees": Growth(16, 10, 0.3, 0.05, keep_gaps=True),
-        "random trees": Growth(64, 3, 0.6, 0.06, random_splits=True),
+def linear_menu(table: Survey, task: Task) -> Menu:
+    return Menu()
+
+
+def fourier_menu(table: Survey, task: Task) -> Menu:
+    suits = {
+        INDEX: task.n_classes <= 2 and table.width <= min(100, table.n_rows / 15),
+        FOURIER: table.width <= 600 and table.n_rows >= 30,
     }
-    recipes = [Recipe(name, partial(tree_stages, growth=growth), 2, True) for name, growth in trees.items()]
-    return [*smooth_menu(table, task), *([PATTERNS] if table.gaps_inform else []), *recipes]
+    return Menu(tuple(recipe for recipe in suits if suits[recipe] and table.width))
+
+
+def full_menu(table: Survey, task: Task) -> Menu:
+    smooth = fourier_menu(table, task).smooth
+    if table.gaps_inform and table.width * max(task.n_classes - 1, 1) <= 150:
+        smooth += (PATTERNS,)
+    # More rows bear larger trees and longer steps.
+    size = float(np.clip(table.n_rows / 10_000, 1, 64))
+
+    def trees(name: str, growth: Growth, boosts: bool = False) -> Recipe:
+        leaves = growth.leaves and round(growth.leaves * size**0.5)
+        grown = replace(growth, leaves=leaves, rate=growth.rate * size**0.2)
+        return Recipe(name, partial(tree_stages, growth=grown), patience=2, grows=True, boosts=boosts)
+
+    usual = (
+        trees("random trees on the smooth fit", Growth(24, 5, 0.5, 0.06, random_splits=True), boosts=True),
+        trees("small trees", Growth(6, 5, 0.3, 0.06, keep_gaps=True)),
+        trees("random trees", Growth(12, 3, 0.5, 0.08, random_splits=True, reads_linear=True)),
+    )
+    deep: tuple[Recipe, ...] = (
+        trees("large trees", Growth(32, 10, 0.25, 0.05, by_split=True, keep_gaps=True)),
+        trees("large trees on the smooth fit", Growth(32, 10, 0.4, 0.04), boosts=True),
+    )
+    if task.n_classes <= 2 and table.n_rows * table.width <= 2_000_000:
+        deep += (trees("fully grown trees", Growth(None, 3, 1.0, 0.06)),)
+    return Menu(smooth, usual, deep)
 
 
 def _looks_normal(Z: Floats, counts: Floats) -> bool:

@@ -23,16 +23,18 @@ from nanlearn.stack.folds import Fold
 
 @dataclass(frozen=True)
 class Recipe:
-    """stages : of a `Training` and, if the recipe has a base, of that linear head.
+    """stages : of a `Training`, and of the heads that it builds on.
 
     patience : stages without a gain after which it stops.
     grows : whether more rows can bear more stages, as with boosting.
+    boosts : whether it builds on the best smooth head, besides the linear one.
     """
 
     name: str
     stages: Callable[..., Stages]
     patience: int = 1
     grows: bool = False
+    boosts: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,11 +99,12 @@ class _Run:
 
 @dataclass(eq=False)
 class Candidate:
-    """A recipe on a lane. `base` is the linear candidate that it builds on, if any."""
+    """A recipe on a lane. `bases` are the candidates that it builds on."""
 
     lane: Lane
     recipe: Recipe
-    base: "Candidate | None" = None
+    bases: tuple["Candidate", ...] = ()
+    most_stages: int | None = None
     best: int = 0
     runs: dict[int, _Run] = field(default_factory=dict)
     _heads: dict[tuple[int, int], Head] = field(default_factory=dict)
@@ -116,7 +119,7 @@ class Candidate:
         held_out, lowest = course.held_out(n_folds), np.inf
         if self.runs:
             thread_map(partial(self._reach, self.best), range(len(self.runs), n_folds))
-        for index in count():
+        for index in islice(count(), self.most_stages):
             if (
                 any(len(self.runs[k].stages) <= index for k in range(n_folds) if k in self.runs)
                 or not self.runs
@@ -139,19 +142,16 @@ class Candidate:
             self._heads[k, self.best] = self.runs[k].stages[: self.best + 1][-1].build()
         return self._heads[k, self.best]
 
-    def refit(self, training: Training, base: Head | None) -> Head:
+    def refit(self, training: Training, bases: list[Head]) -> Head:
         """The same stage on all the rows."""
         stretch = len(training.data) / len(self.lane.course.folds[0].train) if self.recipe.grows else 1
-        *_, stage = islice(self._stages(training, base), round((self.best + 1) * min(stretch, 1.5)))
+        *_, stage = islice(self.recipe.stages(training, *bases), round((self.best + 1) * min(stretch, 1.5)))
         return stage.build()
-
-    def _stages(self, training: Training, base: Head | None) -> Stages:
-        return self.recipe.stages(training) if base is None else self.recipe.stages(training, base)
 
     def _reach(self, index: int, k: int) -> None:
         if k not in self.runs:
             training, held = self.lane.split(k)
-            self.runs[k] = _Run(self._stages(training, self.base and self.base.head(k)), held)
+            self.runs[k] = _Run(self.recipe.stages(training, *(base.head(k) for base in self.bases)), held)
         self.runs[k].reach(index)
 
     def _scores_at(self, index: int, n_folds: int) -> Floats:

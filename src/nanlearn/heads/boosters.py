@@ -1,0 +1,218 @@
+"""The libraries that grow trees, behind one face. They are needed only to fit."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from nanlearn.core.data import Dataset, Floats
+from nanlearn.core.threads import checkpoint, thread_limit
+from nanlearn.heads.forest import Forest, Singles, single_threshold
+from nanlearn.heads.losses import Loss
+
+
+@dataclass(frozen=True)
+class Growth:
+    """How to grow trees.
+
+    leaves : the most of a tree, or None for fully grown trees with random splits.
+    leaf_rows : the fewest of a leaf.
+    columns : the share of the features that a tree, or if `by_split` each split, looks at.
+    keep_gaps : whether trees see absent cells as NaN instead of filled.
+    reads_linear : whether the linear head's scores are features.
+    """
+
+    leaves: int | None
+    leaf_rows: int
+    columns: float
+    rate: float
+    by_split: bool = False
+    random_splits: bool = False
+    keep_gaps: bool = False
+    reads_linear: bool = False
+
+
+class Booster(Protocol):
+    rounds: int
+    leaves: int
+
+    def grow(self) -> bool:
+        """Add a few rounds, and say whether there was anything left to split."""
+
+    def scores(self, features: Singles, start: int, stop: int) -> Floats:
+        """What these rounds add, (n, n_scores)."""
+
+    def forest(self, rounds: int) -> Forest: ...
+
+
+def start_booster(
+    features: Singles, data: Dataset, offsets: Floats, loss: Loss, growth: Growth, seed: int
+) -> Booster:
+    kind = _FullTrees if growth.leaves is None else _LightGBM
+    return kind(features, data, offsets, loss, growth, seed)
+
+
+class _LightGBM:
+    ROUNDS = 20
+
+    def __init__(
+        self, features: Singles, data: Dataset, offsets: Floats, loss: Loss, growth: Growth, seed: int
+    ) -> None:
+        lightgbm = _import_lightgbm()
+        self.n_features, self.n_scores, self.rounds, self.leaves = features.shape[1], loss.n_scores, 0, 0
+        with thread_limit() as self.n_threads:
+            self.settings = {
+                "objective": "multiclass"
+                if loss.n_classes > 2
+                else "binary"
+                if loss.n_classes
+                else "regression",
+                "num_class": loss.n_scores,
+                "boost_from_average": False,
+                "learning_rate": growth.rate,
+                "num_leaves": growth.leaves,
+                "min_data_in_leaf": growth.leaf_rows,
+                "lambda_l2": 1.0,
+                "feature_fraction_bynode" if growth.by_split else "feature_fraction": growth.columns,
+                "bagging_fraction": 0.8 if len(data) > 20 else 1.0,
+                "bagging_freq": 1,
+                "extra_trees": growth.random_splits,
+                "max_bin": int(np.clip(len(data) / 20, 31, 255)),
+                "feature_pre_filter": False,
+                "seed": seed,
+                "deterministic": True,
+                "force_col_wise": True,
+                # Threads cost more than they save on small tables.
+                "num_threads": self.n_threads if features.size > 500_000 else 1,
+                "verbosity": -1,
+            }
+        rows = lightgbm.Dataset(
+            features, data.y, weight=data.weight, init_score=offsets.squeeze(), params=self.settings
+        )
+        self.booster = lightgbm.Booster(self.settings, rows)
+
+    def grow(self) -> bool:
+        before = self.rounds
+        for _ in range(self.ROUNDS):
+            checkpoint()
+            self.booster.update()
+        self.rounds = self.booster.current_iteration()
+        self.leaves = self.rounds * self.n_scores * self.settings["num_leaves"]
+        return self.rounds > before
+
+    def scores(self, features: Singles, start: int, stop: int) -> Floats:
+        added = self.booster.predict(
+            features, start, stop - start, raw_score=True, num_threads=self.settings["num_threads"]
+        )
+        return added.reshape(len(features), -1)
+
+    def forest(self, rounds: int) -> Forest:
+        """From LightGBM's text format, in which a child c < 0 is the leaf ~c."""
+        texts = self.booster.model_to_string(num_iteration=rounds).split("\nTree=")[1:]
+        trees = [
+            dict(line.split("=", 1) for line in text.split("\n\n")[0].splitlines()[1:]) for text in texts
+        ]
+
+        def joined(key: str) -> Floats:
+            return np.array(" ".join(tree.get(key, "") for tree in trees).split(), float)
+
+        n_splits = joined("num_leaves").astype(np.int64) - 1
+        sizes = 2 * n_splits + 1
+        roots, tree_of = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(trees)), sizes)
+        nodes = np.arange(sizes.sum())
+        is_split = nodes - roots[tree_of] < n_splits[tree_of]
+        owner = tree_of[is_split, None]
+
+        local = np.column_stack([joined("left_child"), joined("right_child")]).astype(np.int64)
+        children = np.column_stack([nodes, nodes]).astype(np.int32)
+        children[is_split] = roots[owner] + np.where(local < 0, n_splits[owner] + ~local, local)
+        feature, gap_goes_right = np.zeros(len(nodes), np.int32), np.zeros(len(nodes), bool)
+        threshold, value = np.zeros((2, len(nodes)), np.float32)
+        feature[is_split], value[~is_split] = joined("split_feature"), joined("leaf_value")
+        threshold[is_split] = single_threshold(joined("threshold"))
+        gap_goes_right[is_split] = joined("decision_type").astype(np.int64) & 2 == 0
+        return Forest(
+            self.n_features,
+            self.n_scores,
+            roots.astype(np.int32),
+            feature,
+            threshold,
+            gap_goes_right,
+            children,
+            value,
+        )
+
+
+class _FullTrees:
+    """Boosting of scikit-learn's extremely randomised trees, for one score.
+
+    Their thresholds are drawn inside each node's own range, so they keep splitting down to a row's nearest
+    neighbours. LightGBM's are drawn over the whole column, and cannot.
+    """
+
+    ROUNDS = 10
+
+    def __init__(
+        self, features: Singles, data: Dataset, offsets: Floats, loss: Loss, growth: Growth, seed: int
+    ) -> None:
+        self.features, self.data, self.fitted = np.asfortranarray(features), data, offsets.copy()
+        self.loss, self.growth, self.rng = loss, growth, np.random.RandomState(seed)
+        self.trees: list[Any] = []
+        self.rounds = self.leaves = 0
+
+    def grow(self) -> bool:
+        from sklearn.tree import ExtraTreeRegressor
+
+        for _ in range(self.ROUNDS):
+            checkpoint()
+            residuals, curvature = self.loss.derivatives(self.data.y, self.fitted)
+            curvature = np.maximum(curvature[:, 0], 0.05)
+            tree = ExtraTreeRegressor(
+                min_samples_leaf=self.growth.leaf_rows,
+                max_features=self.growth.columns,
+                random_state=self.rng,
+            )
+            tree.fit(
+                self.features, residuals[:, 0] / curvature, self.data.weight * curvature, check_input=False
+            )
+            self.trees.append(tree.tree_)
+            self.fitted += self.scores(self.features, self.rounds, self.rounds + 1)
+            self.rounds, self.leaves = self.rounds + 1, self.leaves + tree.tree_.n_leaves
+        return True
+
+    def scores(self, features: Singles, start: int, stop: int) -> Floats:
+        return self.growth.rate * np.sum([tree.predict(features) for tree in self.trees[start:stop]], axis=0)
+
+    def forest(self, rounds: int) -> Forest:
+        trees = self.trees[:rounds]
+
+        def joined(key: str) -> Any:
+            return np.concatenate([getattr(tree, key) for tree in trees])
+
+        sizes = np.array([tree.node_count for tree in trees])
+        roots, nodes = np.cumsum(sizes) - sizes, np.arange(sizes.sum())
+        local = np.column_stack([joined("children_left"), joined("children_right")])
+        is_leaf = local[:, 0] < 0
+        return Forest(
+            self.features.shape[1],
+            1,
+            roots.astype(np.int32),
+            np.where(is_leaf, 0, joined("feature")).astype(np.int32),
+            single_threshold(joined("threshold")),
+            np.zeros(len(nodes), bool),
+            np.where(is_leaf[:, None], nodes[:, None], local + np.repeat(roots, sizes)[:, None]).astype(
+                np.int32
+            ),
+            (self.growth.rate * is_leaf * joined("value").ravel()).astype(np.float32),
+        )
+
+
+def _import_lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise ImportError(
+            "LightGBM, which grows nanlearn's trees, could not load the system's OpenMP library. "
+            "Install it with `apt install libgomp1`, or `brew install libomp` on macOS."
+        ) from error
+    return lightgbm

@@ -1,0 +1,123 @@
+"""A linear head, corrected pattern by pattern as far as each pattern's rows allow.
+
+A pattern may have a law of its own, so the base can be wrong about its missing cells. The prior on its
+correction therefore grows with the variance that those cells give to the score, and is even in whitened
+directions, as the error of a regression is. Thin patterns and full rows stay near the base.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from nanlearn.beliefs.patterns import find_patterns, group_rows
+from nanlearn.beliefs.sums import weighted_gram
+from nanlearn.core.chunks import Chunks, InMemory
+from nanlearn.core.data import Bools, Floats, Ints, Rows
+from nanlearn.heads.evidence import Evidence, Lesson, Stages, Training, stage_of
+from nanlearn.heads.linear import LinearHead
+from nanlearn.heads.ridge import working_response
+
+FEWEST_ROWS = 3
+MAX_PATTERNS = 300
+STRENGTHS = np.geomspace(1e-3, 1, 9)
+"""The prior variance of a slope, as a share of the variance that the pattern's gaps give."""
+OFFSET_STRENGTH = 10.0
+"""How many times more an offset may vary than a slope."""
+
+
+@dataclass(frozen=True)
+class PatternHead:
+    """masks : (p, d), the table's absent cells. slopes : (p, D, n_scores). offsets : (p, n_scores)."""
+
+    base: LinearHead
+    masks: Bools
+    slopes: Floats
+    offsets: Floats
+
+    def scores(self, evidence: Evidence) -> Floats:
+        scores, pattern = self.base.scores(evidence), self.find(evidence.rows)
+        found = np.flatnonzero(pattern >= 0)
+        scores[found] += np.einsum("nd,ndk->nk", evidence.belief.mean[found], self.slopes[pattern[found]])
+        scores[found] += self.offsets[pattern[found]]
+        return scores
+
+    def assess(self, evidence: Evidence) -> tuple[Floats, Floats]:
+        return self.scores(evidence), self.base.variance(evidence)
+
+    def find(self, rows: Rows) -> Ints:
+        """Each row's pattern, or -1. With an unavailable cell, a row could belong to several, and gets none."""
+        pattern = find_patterns(np.concatenate([self.masks, rows.absent])).of_row[len(self.masks) :]
+        pattern[pattern >= len(self.masks)] = -1
+        if rows.unavailable is not None:
+            pattern[rows.unavailable.any(axis=1)] = -1
+        return pattern
+
+
+class _Prior(NamedTuple):
+    """A pattern's coefficients act on (1, whitener @ (row - centre)), and have these precisions, (p, 1 + D)."""
+
+    centres: Floats
+    whitener: Floats
+    precisions: Floats
+
+
+class _Squares(NamedTuple):
+    """For each pattern, the weighted Gram matrix of (1, whitened row, what the base leaves of the target)."""
+
+    grams: Floats
+
+
+def pattern_stages(training: Training, base: LinearHead) -> Stages:
+    """Each stage loosens the prior. For log-loss it is also one more Newton step."""
+    evidence, y, weight = training.sample
+    patterns, filled = find_patterns(evidence.rows.absent), evidence.belief.mean
+    commonest = np.argsort(-patterns.counts, kind="stable")[:MAX_PATTERNS]
+    chosen = commonest[patterns.counts[commonest] >= FEWEST_ROWS]
+    order, starts = patterns.rows_by_pattern()
+    scores, variance = base.assess(evidence)
+    means = (
+        np.add.reduceat(np.column_stack([variance, filled])[order], starts[:-1]) / patterns.counts[:, None]
+    )[chosen]
+
+    doubt, noise = means[:, 0] + 0.15 * variance.mean() + 1e-3, 1.0
+    if base.loss.is_squared:
+        error = np.average((y - scores[:, 0]) ** 2, weights=weight)
+        noise = max(error - variance.mean(), 0.2 * error) + means[:, 0] + 1e-12
+    width, covariance = filled.shape[1], training.fit.model.law.covariance
+    whitener = np.linalg.inv(np.linalg.cholesky(covariance + 0.003 * np.eye(width)))
+    precisions = np.outer(noise / doubt, np.append(1 / OFFSET_STRENGTH, np.ones(width)))
+
+    k = base.loss.n_scores
+    head = PatternHead(
+        base, patterns.masks[chosen], np.zeros((len(chosen), width, k)), np.zeros((len(chosen), k))
+    )
+    for strength in STRENGTHS:
+        prior = _Prior(means[:, 1:], whitener, precisions / strength)
+        head = _refit(head, prior, InMemory([training.sample]))
+        yield stage_of(training, head, partial(_refit, head, prior))
+
+
+def _refit(head: PatternHead, prior: _Prior, lessons: Chunks[Lesson]) -> PatternHead:
+    grams, size = lessons.sum(_statistics, head, prior).grams, prior.precisions.shape[1]
+    solutions = np.linalg.solve(
+        grams[:, :size, :size] + prior.precisions[:, None] * np.eye(size), grams[:, :size, size:]
+    )
+    slopes = prior.whitener.T @ solutions[:, 1:]
+    return replace(
+        head, slopes=slopes, offsets=solutions[:, 0] - np.einsum("pd,pdk->pk", prior.centres, slopes)
+    )
+
+
+def _statistics(chunk: Lesson, head: PatternHead, prior: _Prior) -> _Squares:
+    evidence, loss = chunk.evidence, head.base.loss
+    targets, weight = working_response(loss, chunk.y, head.scores(evidence), chunk.weight)
+    targets, pattern = targets - head.base.scores(evidence), head.find(evidence.rows)
+    size = prior.precisions.shape[1] + loss.n_scores
+    grams = np.zeros((len(head.masks), size, size))
+    order, starts = group_rows(pattern + 1, len(head.masks) + 1)
+    for p, rows in enumerate(np.split(order, starts[1:-1])[1:]):
+        whitened = (evidence.belief.mean[rows] - prior.centres[p]) @ prior.whitener.T
+        grams[p] = weighted_gram(np.column_stack([np.ones(len(rows)), whitened, targets[rows]]), weight[rows])
+    return _Squares(grams)
