@@ -9,6 +9,8 @@ import typer
 
 import nanlearn
 from nanlearn.cli.commands.demo import demo
+from nanlearn.cli.commands.diagnose_rows import explain, formula, measure
+from nanlearn.cli.commands.diagnose_table import compare, outages, report
 from nanlearn.cli.commands.evaluate import evaluate
 from nanlearn.cli.commands.fit import fit
 from nanlearn.cli.commands.predict import predict
@@ -20,6 +22,12 @@ COMMANDS = (
     fit,
     predict,
     evaluate,
+    report,
+    compare,
+    outages,
+    measure,
+    explain,
+    formula,
 )
 
 # Plain help, as drawing it with rich would double the time to start.

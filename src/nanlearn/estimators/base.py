@@ -17,20 +17,21 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, column_or_1d
 
 from nanlearn.core.data import Bools, Dataset, Floats, Predictor, Task
 from nanlearn.core.errors import InputError
 from nanlearn.core.threads import thread_limit
+from nanlearn.estimators.notebook import NotebookEstimator
 from nanlearn.estimators.training import Training, as_rows, read_weights, take_rows
 from nanlearn.store import NotSaved
 from nanlearn.tables import infer_schema, infer_target
 from nanlearn.tables.frames import open_frame
 
 
-class TableEstimator(BaseEstimator):
+class TableEstimator(NotebookEstimator):
     """An estimator on tables with gaps: NumPy, pandas, polars or Arrow."""
 
     _task: ClassVar[str | None] = None

@@ -1,0 +1,138 @@
+"""The commands that answer for a whole table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from nanlearn.cli.options import DEFAULT_LEVEL, Jobs, Level, ModelPath, Reading, Roles, TablePath
+from nanlearn.cli.outputs import check_output
+from nanlearn.core.errors import InputError
+
+Together = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME=COLUMNS", help="Columns that would be lost at once, as lab=hdl,ldl. Repeat for more."
+    ),
+]
+Figures = Annotated[
+    Path | None, Option(metavar="FILE", help="Also write the full figures to a CSV, TSV or Parquet file.")
+]
+
+
+@dataclass(frozen=True)
+class Holding:
+    """How a table is held out from itself."""
+
+    folds: Annotated[
+        int | None, Option(min=2, metavar="N", help="The number of held-out parts. [default: 4]")
+    ] = None
+    max_rows: Annotated[
+        int | None,
+        Option(metavar="N", help="Sample a longer table. [default: 20,000, or fewer if it is wide]"),
+    ] = None
+    seed: Annotated[
+        int, Option(min=0, max=2**31 - 1, metavar="N", help="The seed of all that is random.")
+    ] = 0
+    jobs: Jobs = None
+
+
+def outages(
+    model: ModelPath,
+    table: TablePath,
+    *,
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of true values. [default: as in training]")
+    ] = None,
+    together: Together = None,
+    level: Level = None,
+    out: Figures = None,
+    jobs: Jobs = None,
+    reading: Reading,
+) -> None:
+    """Score a model as if each column had become unavailable.
+
+    Use rows that it was not fitted on.
+    """
+    check_output(out, model, table)
+
+    from nanlearn.cli.work.diagnosing import named_groups, show_standings
+    from nanlearn.cli.work.display import progress
+    from nanlearn.cli.work.reading import read_labelled, read_model
+    from nanlearn.core.threads import thread_limit
+    from nanlearn.diagnostics.outages import outage_table
+
+    with thread_limit(jobs), progress("Reading"):
+        fitted = read_model(model)
+        X, y = read_labelled(table, fitted, target, reading, None)
+        lines = outage_table(fitted, X, y, together=named_groups(together), level=level or DEFAULT_LEVEL)
+    show_standings(lines, bool(fitted.target.n_classes), out)
+
+
+def compare(
+    table: TablePath, *, out: Figures = None, roles: Roles, holding: Holding, reading: Reading
+) -> None:
+    """Compare ways of coping with a table's gaps.
+
+    Auto, the published strategies and boosted trees are scored on the same held-out rows, with a 95% margin
+    on each one's difference from Auto.
+    """
+    check_output(out, table)
+
+    from nanlearn.cli.work.display import progress
+
+    with progress("Reading"):
+        from nanlearn.cli.work.diagnosing import show_standings, study_options
+        from nanlearn.cli.work.reading import read_training
+        from nanlearn.diagnostics import comparison
+
+        training = read_training(table, roles, reading)
+        lines = comparison.compare(training.X, training.y, **study_options(training, **vars(holding)))
+    show_standings(lines, training.task == "classification", out)
+
+
+def report(
+    table: TablePath,
+    *,
+    out: Annotated[
+        Path, Option(metavar="FILE", help="Where to write the page, or JSON if it ends in .json.")
+    ],
+    json: Annotated[Path | None, Option(metavar="FILE", help="Also write the content as JSON.")] = None,
+    together: Together = None,
+    level: Level = None,
+    roles: Roles,
+    holding: Holding,
+    reading: Reading,
+) -> None:
+    """Write a page on what a table's gaps cost.
+
+    It opens offline and leads with its conclusions, which are also printed.
+    """
+    for path in (out, json):
+        check_output(path, table)
+    if json and json.resolve() == out.resolve():
+        raise InputError(f"--out and --json both name {out}. Give each its own file.")
+
+    from nanlearn.cli.work.display import facts, progress, show
+    from nanlearn.core.atomic import atomic_write
+
+    with progress("Reading"):
+        from nanlearn.cli.work.diagnosing import conclusion_texts, named_groups, study_options
+        from nanlearn.cli.work.reading import read_training
+        from nanlearn.report import make_report
+
+        training = read_training(table, roles, reading)
+        document = make_report(
+            training.X,
+            training.y,
+            together=named_groups(together),
+            level=level or DEFAULT_LEVEL,
+            title=f"Predicting {training.y.column_names[0]} from {table.name}",
+            **study_options(training, **vars(holding)),
+        )
+    document.save(out)
+    if json:
+        with atomic_write(json) as file:
+            file.write(document.to_json().encode())
+    show(*conclusion_texts(document.content), facts(("Saved", str(path)) for path in (out, json) if path))

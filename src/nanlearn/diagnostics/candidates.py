@@ -1,0 +1,69 @@
+"""What a missing cell might hold, by the model's own belief."""
+
+from functools import cache
+from itertools import pairwise
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from nanlearn.beliefs.belief import Belief
+from nanlearn.beliefs.design import ABSENT, Design
+from nanlearn.beliefs.model import BeliefModel
+from nanlearn.core.data import Floats, Rows
+from nanlearn.tables import Column
+
+N_SLICES = 50
+"""A quantity's belief is cut into this many equally likely slices. The 5% point is the middle of one."""
+LEVEL_PRIOR = 0.02
+"""The weight of a level's training share, which decides where the belief leaves every level unlikely."""
+
+
+class Candidates(NamedTuple):
+    """For m cells, K values in the table's units and their chances, each (m, K)."""
+
+    values: Floats
+    chances: Floats
+
+
+def quantity_candidates(design: Design, belief: Belief, j: int, column: Column) -> Candidates:
+    """For table column `j` in each of the belief's rows, within the range that training showed."""
+    k = int(np.argmax(design.source == j))
+    spread = np.sqrt(belief.variance_along(np.eye(design.width, 1, -k)))
+    values = decode_quantity(design, k, belief.mean[:, [k]] + spread * _slice_means())
+    return Candidates(values.clip(column.low, column.high), np.full(values.shape, 1 / N_SLICES))
+
+
+def level_candidates(beliefs: BeliefModel, rows: Rows, j: int, column: Column) -> Candidates:
+    """The levels of table column `j`, with the chances that the rest of each row gives them."""
+    design = beliefs.design
+    block = np.flatnonzero(design.source == j)
+    belief = beliefs.believe(rows.blank(np.arange(rows.values.shape[1]) == j))
+    codes, shares = design.state[block], design.centre[block]
+    chances = belief.mean[:, block] + shares
+    if len(implied := np.setdiff1d(np.arange(len(column.levels)), codes)):
+        # Levels with no indicator look alike to the belief, so one stands for them all.
+        codes, shares = np.append(codes, implied[0]), np.append(shares, max(1 - shares.sum(), 0))
+        chances = np.column_stack([chances, 1 - chances.sum(axis=1)])
+    chances = (chances.clip(0) + LEVEL_PRIOR * shares)[:, codes != ABSENT]
+    values = np.broadcast_to(codes[codes != ABSENT].astype(float), chances.shape)
+    return Candidates(values, chances / chances.sum(axis=1, keepdims=True))
+
+
+def decode_quantity(design: Design, k: int, encoded: Floats) -> Floats:
+    """The inverse of `Design.encode` for its quantity `k`. Where that is flat, the nearest knot."""
+    standard = encoded
+    if design.knots.shape[1]:
+        images = design.slope * design.knots[k] + design.bends[k]
+        standard = np.interp(encoded, images, design.knots[k])
+        if design.slope:
+            standard += (encoded - encoded.clip(images[0], images[-1])) / design.slope
+    return design.centre[k] + design.scale[k] * standard
+
+
+@cache
+def _slice_means() -> Floats:
+    """Of a standard normal. Unlike the slices' medians, they keep nearly all of its variance."""
+    normal = NormalDist()
+    densities = [0.0, *(normal.pdf(normal.inv_cdf(k / N_SLICES)) for k in range(1, N_SLICES)), 0.0]
+    return N_SLICES * np.array([left - right for left, right in pairwise(densities)])

@@ -1,0 +1,77 @@
+"""Which way of coping with the gaps does best on this table."""
+
+from typing import Any
+
+from nanlearn.diagnostics.answers import Record, records_frame
+from nanlearn.diagnostics.strategies import STRATEGIES
+from nanlearn.diagnostics.study import Study, open_study
+from nanlearn.tables.messages import notice
+
+AUTO = "Auto"
+
+
+def compare(X: Any, y: Any, **options: Any) -> Any:
+    """Score Auto, the published strategies and boosted trees on the same held-out rows of a table.
+
+    Each is fitted anew in each fold, with all that it chooses or tunes, so no score comes from a row that
+    chose anything.
+
+    Parameters
+    ----------
+    X, y : table and target
+    task : {None, "regression", "classification"}
+        By default, inferred from the target.
+    cv : None, int or "time"
+        The number of folds, by default four. Copies of a row stay in one. "time" takes the rows as in time
+        order, and scores the later half from earlier rows only.
+    groups : array-like of shape (n_samples,), optional
+        Rows with the same label are held out together, and count as one in the error bars.
+    sample_weight : array-like of shape (n_samples,), optional
+        How much each row counts, in the fits and in the scores.
+    max_rows : int, optional
+        A longer table is sampled, or in time order cut to its latest rows. By default 20,000, and down to
+        2,000 for a wide table.
+    random_state, missing_codes, categorical, n_jobs
+        As for `AutoRegressor`.
+
+    Returns
+    -------
+    dataframe
+        A line for each `strategy`, the best first. `loss` is squared error or log-loss, and `explained` is
+        the share of a constant's loss that it removes: R² for a quantity. `difference` is its loss less
+        Auto's, give or take `margin` (95%). `verdict` is "worse", "better" or "too close to call".
+
+    Notes
+    -----
+    Margins are paired row by row. They cover the luck of the scored rows, not that of the training rows.
+    """
+    with open_study(X, y, **options) as study:
+        if len(study.data) < len(study.table):
+            notice(
+                f"Compared on {len(study.data):,} of {len(study.table):,} rows. See max_rows (--max-rows)."
+            )
+        if skipped := left_out(study):
+            notice(f"Left out {'; '.join(f'{name}, as {reason}' for name, reason in skipped.items())}.")
+        return records_frame(comparison_records(study), X)
+
+
+def left_out(study: Study) -> dict[str, str]:
+    """The strategies that cannot run on this table, and why."""
+    return {strategy.name: reason for strategy in STRATEGIES if (reason := strategy.obstacle(study))}
+
+
+def comparison_records(study: Study) -> list[Record]:
+    auto = study.auto.losses()
+    records = [{"strategy": AUTO, **study.truth.standing(auto, auto), "verdict": ""}]
+    for strategy in STRATEGIES:
+        if not strategy.obstacle(study):
+            standing = study.truth.standing(study.losses(strategy.name, strategy.predict), auto)
+            verdict = {1: "worse", -1: "better", 0: "too close to call"}[clear_sign(standing)]
+            records.append({"strategy": strategy.name, **standing, "verdict": verdict})
+    return sorted(records, key=lambda record: record["loss"])
+
+
+def clear_sign(standing: Record) -> int:
+    """The sign of a `difference`, or 0 if it is within its `margin`."""
+    difference, margin = standing["difference"], standing["margin"]
+    return 0 if margin is None or abs(difference) <= margin else 1 if difference > 0 else -1

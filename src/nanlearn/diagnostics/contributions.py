@@ -1,0 +1,97 @@
+"""Why this prediction: each cell's part in it."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nanlearn.core.chunks import row_slices
+from nanlearn.core.data import Bools, Floats, Ints, Rows
+from nanlearn.core.progress import report_progress
+from nanlearn.diagnostics.answers import followed_outputs, model_of, texts
+from nanlearn.diagnostics.shapley import coalitions
+from nanlearn.models import Model
+from nanlearn.tables import Schema, frame_like
+
+KINDS = ("baseline", "value", "missing", "unavailable")
+BATCH_ROWS = 128
+BATCH_CELLS = 2**21
+
+
+def explain(estimator: Any, X: Any, *, label: Any = None, unavailable: Any = None) -> Any:
+    """Split each prediction into a baseline and one contribution for each column.
+
+    The baseline is the prediction with every cell unavailable, when the model knows nothing of the row. A
+    contribution is a Shapley value: how far the prediction moves on learning that cell's value, or that it
+    is missing, averaged over the orders in which the cells could be learned.
+
+    Parameters
+    ----------
+    estimator : fitted nanlearn regressor or classifier
+    X : table of shape (n_samples, n_features)
+    label : class, optional
+        The class whose probability to explain. By default, each row's likeliest.
+    unavailable : column names or bool array shaped like X, optional
+        As for `predict`. Such cells contribute nothing.
+
+    Returns
+    -------
+    dataframe
+        For each `row` (its position in X), the baseline and then the columns, largest first. `kind` is
+        "baseline", "value" for a recorded cell, "missing" for the fact of a gap, or "unavailable". `cell` is
+        the value as text. A row's `contribution`s add up to its prediction, or to its probability of `class`.
+
+    Notes
+    -----
+    Exact up to 11 columns. Beyond, the orders are a fixed sample: the sum stays exact, and a row's answer
+    does not depend on its batch. Columns that say the same thing share the credit. Contributions describe
+    the model, not what would happen if the cell were changed.
+    """
+    model = model_of(estimator)
+    rows = model.encode(X, unavailable)
+    followed = followed_outputs(model.target, model.outputs(rows), label)
+    parts = _baseline_and_shares(model, rows, followed)
+
+    kinds = np.pad(np.where(np.isnan(rows.values), 3 - rows.absent, 1), ((0, 0), (1, 0)))
+    i = np.repeat(np.arange(len(rows)), parts.shape[1])
+    j = np.argsort(np.where(kinds == 0, -np.inf, -np.abs(parts)), axis=1, kind="stable").ravel()
+    columns: dict[str, Any] = {"row": i}
+    if model.target.n_classes:
+        columns["class"] = texts(model.target.labels, followed[i])
+    columns |= {
+        "column": texts(["", *model.schema.names], j),
+        "kind": texts(KINDS, kinds[i, j]),
+        "cell": _cell_texts(model.schema, rows).take(j * len(rows) + i),
+        "contribution": parts[i, j],
+    }
+    return frame_like(columns, X)
+
+
+def _baseline_and_shares(model: Model, rows: Rows, followed: Ints) -> Floats:
+    """(n, 1 + d)."""
+    n, d = rows.values.shape
+    game, parts = coalitions(d), np.empty((n, 1 + d))
+    for start in range(0, n, BATCH_ROWS):
+        report_progress("Explaining", start / n)
+        batch = slice(start, start + BATCH_ROWS)
+        worth = _predictions(model, rows[batch], followed[batch], game.members)
+        parts[batch] = np.column_stack([worth[0], game.shares(worth)])
+    if rows.unavailable is not None:
+        parts[:, 1:][rows.unavailable] = 0.0  # They differ from it only by rounding.
+    return parts
+
+
+def _predictions(model: Model, rows: Rows, followed: Ints, known: Bools) -> Floats:
+    """(M, n): each row's output from only the cells in each of the M lines of `known`."""
+    predictions = np.empty(len(known) * len(rows))
+    for part in row_slices(len(predictions), known.shape[1], BATCH_CELLS):
+        # Neighbours share their blanked cells, so that the belief can share its work among them.
+        m, i = np.divmod(np.arange(part.start, part.stop), len(rows))
+        predictions[part] = model.outputs(rows[i].blank(~known[m]))[np.arange(len(i)), followed[i]]
+    return predictions.reshape(len(known), len(rows))
+
+
+def _cell_texts(schema: Schema, rows: Rows) -> pa.Array:
+    """Column after column, behind an empty one for the baseline."""
+    cells = [column.decode(rows.values[:, j], None) for j, column in enumerate(schema.columns)]
+    return pa.concat_arrays([part.cast(pa.string()) for part in [pa.nulls(len(rows)), *cells]]).fill_null("")

@@ -1,0 +1,92 @@
+"""Where a table's gaps are, and whether they say something of the target."""
+
+import numpy as np
+
+from nanlearn.beliefs.patterns import find_patterns
+from nanlearn.core.data import Bools
+from nanlearn.diagnostics.answers import Record
+from nanlearn.diagnostics.hiding import FEWEST_CELLS, hidden_sides
+from nanlearn.diagnostics.marks import DOUBT
+from nanlearn.diagnostics.outages import Outage
+from nanlearn.diagnostics.strategies import CONSTANT, constant, gaps_alone
+from nanlearn.diagnostics.study import Study
+from nanlearn.heads.losses import Loss
+
+MOST_PATTERNS = 12
+
+
+def gap_summary(study: Study) -> tuple[Record, list[Record]]:
+    """Counts over every row, and the commonest patterns.
+
+    `complexity` is E_p(d / n), the sum over patterns of min(share of rows, d / n): near 0 if a few patterns
+    hold all the rows, and 1 if none has more rows than columns.
+    """
+    mask = np.isnan(study.table.X)
+    (n, d), patterns = mask.shape, find_patterns(mask)
+    summary = {
+        "missing_cells": float(mask.mean()),
+        "complete_rows": int(np.sum(~mask.any(axis=1))),
+        "n_patterns": len(patterns.counts),
+        "complexity": float(np.minimum(patterns.counts, d).sum() / n),
+    }
+    commonest = [
+        {
+            "rows": int(patterns.counts[k]),
+            "share": float(patterns.counts[k] / n),
+            "missing": [study.schema.names[j] for j in np.flatnonzero(patterns.masks[k])],
+        }
+        for k in np.argsort(-patterns.counts, kind="stable")[:MOST_PATTERNS]
+    ]
+    return summary, commonest
+
+
+def panels(study: Study) -> list[Outage]:
+    """Columns that always go missing together, as those from one source do."""
+    mask, names = np.isnan(study.table.X), study.schema.names
+    alike: dict[bytes, list[int]] = {}
+    for j in np.flatnonzero((mask.sum(axis=0) >= FEWEST_CELLS) & ~mask.all(axis=0)).tolist():
+        alike.setdefault(np.packbits(mask[:, j]).tobytes(), []).append(j)
+    return [
+        (f"{names[columns[0]]} and {len(columns) - 1} missing with it", columns)
+        for columns in alike.values()
+        if len(columns) > 1
+    ]
+
+
+def gap_signal(study: Study) -> Record:
+    """On held-out rows: the gaps alone against a constant, and Auto told to read nothing into them."""
+    truth, absent = study.truth, np.isnan(study.data.X[study.held])
+    alone, nothing = study.losses("the gaps alone", gaps_alone), study.losses(CONSTANT, constant)
+    return {
+        "alone": truth.standing(alone, nothing),
+        "ignored": truth.standing(study.auto.losses(absent), study.auto.losses()),
+    }
+
+
+def column_records(study: Study) -> list[Record]:
+    """For each column, the emptiest first: its gaps, the target with and without them, and what they hide."""
+    mask, rates = np.isnan(study.data.X), np.isnan(study.table.X).mean(axis=0)
+    testable = np.minimum(mask.sum(axis=0), np.sum(~mask, axis=0)) >= FEWEST_CELLS
+    doubt = DOUBT / max(testable.sum(), 1)
+    untested = {"class": None, "when_missing": None, "when_recorded": None, "differs": None}
+    contrasts = [_contrast(study, mask[:, j], doubt) if test else untested for j, test in enumerate(testable)]
+    sides = hidden_sides(study, testable, [bool(contrast["differs"]) for contrast in contrasts])
+    records = [
+        {"column": column.name, "kind": column.kind, "missing": float(rate), **contrast, "hides": side}
+        for column, rate, contrast, side in zip(study.schema.columns, rates, contrasts, sides, strict=True)
+    ]
+    return sorted(records, key=lambda record: -record["missing"])
+
+
+def _contrast(study: Study, absent: Bools, doubt: float) -> Record:
+    """The target's mean with and without a column's gaps, or the share of the class that moves most."""
+    truth, loss = study.everyone, Loss(study.target.n_classes)
+    targets = loss.targets(truth.y)
+    missing, recorded = (np.average(targets[side], 0, truth.weight[side]) for side in (absent, ~absent))
+    k = int(np.abs(missing - recorded).argmax())
+    return {
+        "class": None if loss.is_squared else study.target.labels[k - loss.n_scores],
+        "when_missing": float(missing[k]),
+        "when_recorded": float(recorded[k]),
+        "differs": truth.differs(targets[:, k], absent, doubt / loss.n_scores),
+    }

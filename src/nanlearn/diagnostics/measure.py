@@ -1,0 +1,124 @@
+"""Which missing cell is worth measuring next."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from nanlearn.beliefs.model import BeliefModel
+from nanlearn.core.data import Floats, Ints, Rows
+from nanlearn.core.errors import InputError
+from nanlearn.core.progress import report_progress
+from nanlearn.diagnostics.answers import followed_outputs, model_of, texts
+from nanlearn.diagnostics.candidates import Candidates, level_candidates, quantity_candidates
+from nanlearn.diagnostics.marks import check_level, entropy
+from nanlearn.models import Model
+from nanlearn.stack.model import Stack
+from nanlearn.tables import frame_like
+
+BATCH_CELLS = 2**15
+
+
+def what_to_measure(
+    estimator: Any, X: Any, *, level: float = 0.9, label: Any = None, unavailable: Any = None
+) -> Any:
+    """Rank each row's missing cells by how much knowing each would reduce its uncertainty.
+
+    Each value that the cell might hold, by the model's belief, is put into the row and predicted. The gain
+    is the variance of those predictions, which is the squared error that measuring is expected to remove.
+    For classes it is the expected fall in entropy, and so in log-loss.
+
+    Parameters
+    ----------
+    estimator : fitted Auto, Gaussian or Fourier estimator
+    X : table of shape (n_samples, n_features)
+    level : float in (0, 1)
+        The chance that the new prediction lands between `lower` and `upper`.
+    label : class, optional
+        The class whose probability to follow. By default, each row's likeliest.
+    unavailable : column names or bool array shaped like X, optional
+        As for `predict`.
+
+    Returns
+    -------
+    dataframe
+        A line for each gap, the best first within each row: `row` (its position in X), `rank`, `column`,
+        `gain`, today's `prediction`, `lower` and `upper`. For classes the last three are probabilities of
+        `class`, and `chance_of_change` is the chance that another class becomes the likeliest.
+
+    Notes
+    -----
+    Gains are for one cell at a time, and do not add up. Where a gap itself says something, a recorded value
+    also takes that news away, so the range need not be centred on today's prediction.
+    """
+    model, level = model_of(estimator), check_level(level)
+    beliefs, rows = _main_beliefs(model), model.encode(X, unavailable)
+    outputs = model.outputs(rows)
+    followed = followed_outputs(model.target, outputs, label)
+
+    # A column that the design leaves out was constant or empty in training, and keeps a gain of 0.
+    worth = np.zeros((*rows.values.shape, 4))
+    now = outputs[np.arange(len(rows)), followed]
+    worth[:, :, 1:3] = now[:, None, None]
+    for i, j, candidates in _gaps(model, beliefs, rows):
+        futures = _futures(model, rows[i], j, candidates.values)
+        worth[i, j] = _worth(futures, candidates.chances, outputs[i], followed[i], level)
+
+    i, j = np.nonzero(np.isnan(rows.values))
+    j = j[np.lexsort((-worth[i, j, 0], i))]
+    gain, lower, upper, change = worth[i, j].T
+    columns = {"row": i, "rank": 1 + np.arange(len(i)) - np.searchsorted(i, i)}
+    columns |= {"column": texts(model.schema.names, j), "gain": gain}
+    landing = {"prediction": now[i], "lower": lower, "upper": upper}
+    if model.target.n_classes:
+        landing = {"class": texts(model.target.labels, followed[i]), **landing, "chance_of_change": change}
+    return frame_like(columns | landing, X)
+
+
+def _main_beliefs(model: Model) -> BeliefModel:
+    """The model of X that carries the most weight in the blend."""
+    if not isinstance(stack := model.predictor, Stack):
+        raise InputError(
+            "This model holds no belief about what its gaps might contain, so it cannot say what to measure. "
+            "Use an Auto or a Gaussian estimator (--method auto or gaussian)."
+        )
+    owners = np.repeat(np.arange(len(stack.members)), [len(member.heads) for member in stack.members])
+    return stack.members[np.bincount(owners, stack.weights).argmax()].beliefs
+
+
+def _gaps(model: Model, beliefs: BeliefModel, rows: Rows) -> Iterator[tuple[Ints, int, Candidates]]:
+    """Rows that lack a column, that column, and what they might hold there."""
+    size = max(1, BATCH_CELLS // len(model.schema.columns))
+    for start in range(0, len(rows), size):
+        report_progress("Trying values", start / len(rows))
+        batch = rows[start : start + size]
+        gaps, belief = np.isnan(batch.values), beliefs.believe(batch)
+        for j in np.intersect1d(np.flatnonzero(gaps.any(axis=0)), beliefs.design.source).tolist():
+            column, lacking = model.schema.columns[j], np.flatnonzero(gaps[:, j])
+            if column.levels:
+                yield start + lacking, j, level_candidates(beliefs, batch[lacking], j, column)
+            elif j in beliefs.design.source[: beliefs.design.n_quantities]:
+                values, chances = quantity_candidates(beliefs.design, belief, j, column)
+                yield start + lacking, j, Candidates(values[lacking], chances[lacking])
+
+
+def _futures(model: Model, rows: Rows, j: int, values: Floats) -> Floats:
+    """(m, K, outputs): the model's answers with each of a row's K `values` recorded in column `j`."""
+    copies = rows[np.repeat(np.arange(len(rows)), values.shape[1])]
+    copies.values[:, j] = values.ravel()
+    if copies.unavailable is not None:
+        copies.unavailable[:, j] = False
+    return model.outputs(copies).reshape(*values.shape, -1)
+
+
+def _worth(futures: Floats, chances: Floats, outputs: Floats, followed: Ints, level: float) -> Floats:
+    """(m, 4): the gain, the two ends of the range, and the chance that the likeliest class changes."""
+    average = np.einsum("mk,mko->mo", chances, futures)
+    if futures.shape[2] == 1:
+        gain = np.sum(chances * (futures[:, :, 0] - average) ** 2, axis=1)
+    else:
+        gain = (entropy(average) - np.sum(chances * entropy(futures), axis=1)).clip(0)
+    landings, shares = futures[np.arange(len(futures)), :, followed], [(1 - level) / 2, (1 + level) / 2]
+    ends = np.quantile(landings, shares, axis=1, weights=chances, method="inverted_cdf")
+    change = np.sum(chances * (futures.argmax(axis=2) != outputs.argmax(axis=1)[:, None]), axis=1)
+    return np.column_stack([gain, *ends, change.clip(max=1)])

@@ -1,0 +1,118 @@
+"""The ways of coping with gaps that Auto is compared with. Each learns from a split and predicts its rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nanlearn.core.data import Floats
+from nanlearn.diagnostics.marks import for_all_classes
+from nanlearn.diagnostics.study import Split, Study
+from nanlearn.estimators.impute_then import ImputeThenClassify, ImputeThenRegress
+from nanlearn.estimators.neumiss import NeuMissClassifier, NeuMissRegressor
+from nanlearn.estimators.pattern import PatternClassifier, PatternRegressor
+from nanlearn.estimators.sgd import ZeroImputedSGDRegressor
+from nanlearn.heads.losses import Loss
+
+CONSTANT = "a constant"
+MOST_ROUNDS, PATIENCE, RATE = 1000, 20, 0.07
+
+
+class Strategy(NamedTuple):
+    """widest : in columns, counting each level as one. Past that it would take most of the time."""
+
+    name: str
+    predict: Callable[[Split], Floats]
+    widest: float = np.inf
+    does_classes: bool = True
+    needs_jax: bool = False
+
+    def obstacle(self, study: Study) -> str | None:
+        if study.target.n_classes and not self.does_classes:
+            return "it only predicts quantities"
+        if sum(count or 1 for count in study.schema.levels) > self.widest:
+            return f"it is too slow past {self.widest} columns and levels"
+        return "it needs nanlearn[neural]" if self.needs_jax and find_spec("jax") is None else None
+
+
+def constant(split: Split) -> Floats:
+    loss = Loss(split.task.n_classes)
+    return loss.mean(np.tile(loss.constant(split.train.y, split.train.weight), (len(split.held), 1)))
+
+
+def gaps_alone(split: Split) -> Floats:
+    """A linear model that sees which cells are missing, and no values."""
+    train, held = np.isnan(split.train.X), np.isnan(split.held)
+    varying = train.any(axis=0) & ~train.all(axis=0)
+    if not varying.any():
+        return constant(split)
+    masks = replace(
+        split,
+        train=replace(split.train, X=1.0 * train[:, varying]),
+        held=1.0 * held[:, varying],
+        task=replace(split.task, levels=(0,) * int(varying.sum())),
+    )
+    return _imputed(masks, imputer="mean", mask=False)
+
+
+def _estimator(regressor: Any, classifier: Any, split: Split, **parameters: Any) -> Floats:
+    train, n_classes = split.train, split.task.n_classes
+    estimator = (classifier if n_classes else regressor)(categorical=split.categorical, **parameters)
+    estimator.fit(train.X, train.y, train.weight)
+    if not n_classes:
+        return estimator.predict(split.held)[:, None]
+    return for_all_classes(estimator.predict_proba(split.held), split.classes, n_classes, len(train))
+
+
+_imputed = partial(_estimator, ImputeThenRegress, ImputeThenClassify)
+
+
+def _boosted(split: Split) -> Floats:
+    """LightGBM, which sends gaps down the better branch. Training rows choose its number of rounds."""
+    import lightgbm
+
+    train, classes, fold = split.train, split.classes, split.inner_fold(5)
+    y = np.searchsorted(classes, train.y) if len(classes) else train.y
+    objective = "multiclass" if len(classes) > 2 else "binary" if len(classes) else "regression"
+    parameters = {"objective": objective, "num_class": Loss(len(classes)).n_scores, "learning_rate": RATE}
+    parameters |= {"seed": split.seed, "num_threads": 1, "force_col_wise": True, "verbosity": -1}
+    weight = train.weight / train.weight.mean()
+    rows = lightgbm.Dataset(
+        train.X, y, weight=weight, categorical_feature=split.categorical, params=parameters
+    )
+    search = lightgbm.train(
+        parameters,
+        rows.subset(fold.train.tolist()),
+        MOST_ROUNDS,
+        valid_sets=[rows.subset(fold.held.tolist())],
+        callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False)],
+    )
+    booster = lightgbm.train(parameters, rows, max(search.best_iteration, 1))
+    scores = np.reshape(booster.predict(split.held, raw_score=True, num_threads=1), (len(split.held), -1))
+    return for_all_classes(Loss(len(classes)).mean(scores), classes, split.task.n_classes, len(train))
+
+
+def _boosted_after_means(split: Split) -> Floats:
+    """A category keeps its gaps, as a level."""
+    X = split.train.X
+    means = np.nansum(X, axis=0) / np.maximum(np.sum(~np.isnan(X), axis=0), 1)
+    means[split.categorical] = np.nan
+    train, held = (np.where(np.isnan(cells), means, cells) for cells in (X, split.held))
+    return _boosted(replace(split, train=replace(split.train, X=train), held=held))
+
+
+STRATEGIES = (
+    Strategy(CONSTANT, constant),
+    Strategy("mean imputation + linear", partial(_imputed, imputer="mean", mask=False), 6000),
+    Strategy("mean imputation + mask + linear", partial(_imputed, imputer="mean", mask=True), 3000),
+    Strategy("Gaussian imputation + linear", partial(_imputed, imputer="gaussian", mask=False), 500),
+    Strategy("MICE + linear", partial(_imputed, imputer="mice", mask=False), 50),
+    Strategy("pattern by pattern", partial(_estimator, PatternRegressor, PatternClassifier), 500),
+    Strategy("zero imputation + SGD", partial(_estimator, ZeroImputedSGDRegressor, None), does_classes=False),
+    Strategy("NeuMiss", partial(_estimator, NeuMissRegressor, NeuMissClassifier), 50, needs_jax=True),
+    Strategy("boosted trees", _boosted),
+    Strategy("mean imputation + boosted trees", _boosted_after_means),
+)

@@ -1,0 +1,211 @@
+"""A user's table, cut into folds once, so that every question shares the same rows and the same fits."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from nanlearn.core.data import Dataset, Floats, Ints, Task
+from nanlearn.core.errors import DataNotice, InputError
+from nanlearn.core.progress import on_progress, report_progress
+from nanlearn.core.threads import thread_limit, thread_stream
+from nanlearn.diagnostics.marks import Exam, Sitting, Truth
+from nanlearn.estimators.auto import AutoClassifier, AutoRegressor
+from nanlearn.estimators.published import generator, is_whole, require
+from nanlearn.stack.folds import Fold, forward_folds, shuffled_folds
+from nanlearn.tables import Schema, Target, infer_target
+from nanlearn.tables.messages import quoted
+
+Result = TypeVar("Result")
+
+N_FOLDS = 4
+FEWEST_ROWS, FEWEST_OF_A_CLASS = 40, 8
+SAMPLE_CELLS, SAMPLE_ROWS = 500_000, (2000, 20_000)
+"""By default a table is cut to about this many cells, within these numbers of rows."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rows to learn from, and those to predict, whose targets stay out of reach."""
+
+    train: Dataset
+    held: Floats
+    task: Task
+    groups: Ints | None
+    in_time_order: bool
+    seed: int
+
+    @property
+    def categorical(self) -> list[int]:
+        return np.flatnonzero(self.task.levels).tolist()
+
+    def inner_fold(self, count: int) -> Fold:
+        """One of `count` parts of the training rows, held out as the outer folds are."""
+        if self.in_time_order:
+            return forward_folds(len(self.train), max(count // 2, 1))[0]
+        stratify = bool(self.task.n_classes)
+        return shuffled_folds(self.train, stratify=stratify, count=count, groups=self.groups, seed=self.seed)[
+            0
+        ]
+
+    def halved(self) -> "Split":
+        """With half the training rows: in time order, the later half."""
+        kept = self.inner_fold(2).held
+        return replace(self, train=self.train[kept], groups=_several(self.groups, kept))
+
+    def sit_auto(self) -> Sitting:
+        kind = AutoClassifier if self.task.n_classes else AutoRegressor
+        cv = "time" if self.in_time_order else None
+        auto = kind(cv=cv, random_state=self.seed, categorical=self.categorical)
+        model = auto.fit(self.train.X, self.train.y, self.train.weight, self.groups).model_
+        columns = np.flatnonzero(np.isin(model.schema.input_names, model.schema.names))
+        return Sitting(model, model.schema.encode(self.held), columns, self.classes)
+
+    @property
+    def classes(self) -> Ints:
+        """Those that the training rows show."""
+        return np.unique(self.train.y).astype(np.int64) if self.task.n_classes else np.arange(0)
+
+
+@dataclass(frozen=True)
+class Study:
+    """table : every row of positive weight. data, groups : those in use, a sample if they are many."""
+
+    schema: Schema
+    target: Target
+    table: Dataset
+    data: Dataset
+    groups: Ints | None
+    folds: list[Fold]
+    in_time_order: bool
+    seed: int
+
+    @property
+    def task(self) -> Task:
+        return Task(self.schema.levels, self.target.n_classes)
+
+    @cached_property
+    def held(self) -> Ints:
+        """The rows that are scored, fold after fold."""
+        return np.concatenate([fold.held for fold in self.folds])
+
+    @cached_property
+    def everyone(self) -> Truth:
+        """Of all the rows in `data`."""
+        clusters = _copies_kept_together(self.data.X, self.folds) if self.groups is None else self.groups
+        return Truth(self.data.y, self.data.weight, clusters, self.target.n_classes)
+
+    @cached_property
+    def truth(self) -> Truth:
+        """Of the `held` rows."""
+        return self.everyone[self.held]
+
+    @cached_property
+    def auto(self) -> Exam:
+        return Exam(self.on_folds("Auto", Split.sit_auto), self.truth)
+
+    def losses(self, label: str, predict: Callable[[Split], Floats]) -> Floats:
+        return self.truth.losses(np.concatenate(self.on_folds(label, predict)))
+
+    def on_folds(self, label: str, work: Callable[[Split], Result]) -> list[Result]:
+        def run(fold: Fold) -> Result:
+            train, held, groups = (
+                self.data[fold.train],
+                self.data.X[fold.held],
+                _several(self.groups, fold.train),
+            )
+            with on_progress(None):
+                return work(Split(train, held, self.task, groups, self.in_time_order, self.seed))
+
+        results: list[Result] = []
+        report_progress(f"Fitting: {label}", 0.0)
+        with warnings.catch_warnings():
+            # The whole table has given its notices, by its columns' names. MICE stops early by design.
+            warnings.simplefilter("ignore", DataNotice)
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            for result in thread_stream(run, self.folds):
+                results.append(result)
+                report_progress(f"Fitting: {label}", len(results) / len(self.folds))
+        return results
+
+
+@contextmanager
+def open_study(
+    X: Any,
+    y: Any,
+    *,
+    task: str | None = None,
+    cv: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    max_rows: int | None = None,
+    random_state: Any = 0,
+    missing_codes: Any = None,
+    categorical: Any = (),
+    n_jobs: int | None = None,
+) -> Iterator[Study]:
+    """Read the table as Auto would, and hold the block to `n_jobs`. `compare` describes the arguments."""
+    in_time_order = isinstance(cv, str) and cv == "time"
+    require(cv is None or in_time_order or is_whole(cv, 2), "cv", cv, 'None, 2 or more, or "time"')
+    require(
+        max_rows is None or is_whole(max_rows, FEWEST_ROWS), "max_rows", max_rows, f"{FEWEST_ROWS} or more"
+    )
+    require(
+        n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0), "n_jobs", n_jobs, "a whole number"
+    )
+    if in_time_order and groups is not None:
+        raise InputError("Rows are held out either by groups or in time order. Give only one of the two.")
+    kind = AutoClassifier if infer_target(y, task).n_classes else AutoRegressor
+    read = kind(missing_codes=missing_codes, categorical=categorical)._read(X, y, sample_weight)
+    assert read.target is not None
+
+    rng, (n, d) = generator(random_state), read.data.X.shape
+    codes = None if groups is None else _group_codes(groups, read.n_rows)[read.kept]
+    size = min(n, max_rows or int(np.clip(SAMPLE_CELLS // d, *SAMPLE_ROWS)))
+    kept = np.arange(n - size, n) if in_time_order else np.sort(rng.choice(n, size, replace=False))
+    data, codes, seed = read.data[kept], None if codes is None else codes[kept], int(rng.integers(2**31))
+    _check_enough(data, read.target)
+    if in_time_order:
+        folds = forward_folds(size, N_FOLDS)
+    else:
+        stratify = bool(read.target.n_classes)
+        folds = shuffled_folds(data, stratify=stratify, count=cv or N_FOLDS, groups=codes, seed=seed)
+    with thread_limit(n_jobs):
+        yield Study(read.schema, read.target, read.data, data, codes, folds, in_time_order, seed)
+
+
+def _check_enough(data: Dataset, target: Target) -> None:
+    if len(data) < FEWEST_ROWS:
+        raise InputError(f"Comparing on held-out rows takes {FEWEST_ROWS} rows or more, not {len(data)}.")
+    if not np.ptp(data.y):
+        raise InputError(f"The target {quoted(target.name)} never varies, so there is nothing to predict.")
+    if target.n_classes and np.sort(np.bincount(data.y.astype(np.int64)))[-2] < FEWEST_OF_A_CLASS:
+        raise InputError(
+            f"Only one class of {quoted(target.name)} has {FEWEST_OF_A_CLASS} or more of the "
+            f"{len(data):,} rows in use, and holding rows out takes two. Add rows, or raise max_rows."
+        )
+
+
+def _group_codes(groups: Any, n_rows: int) -> Ints:
+    labels = np.asarray(groups)
+    require(labels.shape == (n_rows,), "The shape of groups", labels.shape, f"({n_rows},), one label a row")
+    return np.unique(labels.astype(str), return_inverse=True)[1]
+
+
+def _several(groups: Ints | None, rows: Ints) -> Ints | None:
+    """These rows' groups, unless they are all one, which could not be held out from itself."""
+    return groups[rows] if groups is not None and np.ptp(groups[rows]) else None
+
+
+def _copies_kept_together(X: Floats, folds: Sequence[Fold]) -> Ints:
+    """Number the distinct rows. If the folds parted any, equal rows are coincidences, and each counts."""
+    cells = np.ascontiguousarray(np.where(np.isnan(X), np.inf, X + 0.0))
+    copies = np.unique(cells.view(f"V{cells[0].nbytes}")[:, 0], return_inverse=True)[1]
+    parted = any(np.isin(copies[fold.held], copies[fold.train]).any() for fold in folds)
+    return np.arange(len(X)) if parted else copies

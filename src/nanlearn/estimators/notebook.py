@@ -1,0 +1,74 @@
+"""How a fitted estimator shows itself in a notebook. Styles are inline, and colours follow the notebook's."""
+
+from typing import Any
+
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+
+from nanlearn.models import Model
+from nanlearn.stack.model import Stack
+
+_VIEW = """
+{% set left = "text-align:left;padding:.2em .6em" %}{% set right = "text-align:right;padding:.2em .6em" %}
+<div style="line-height:1.5;overflow-x:auto">
+<div><b>{{ heading }}</b></div>
+<div>{{ task }} from {{ "{:,}".format(schema.columns | length) }} columns. Fitted on
+{{ "{:,}".format(schema.n_rows) }} rows, with {{ "{:.0%}".format(gap_rate) }} of cells missing.</div>
+{% if lines %}
+<table style="border-collapse:collapse;margin:.5em 0">
+<tr><th style="{{ left }}">on held-out rows</th><th style="{{ right }}">{{ loss }}</th>
+<th style="{{ right }}">rows</th><th style="{{ left }}">weight</th></tr>
+{% for name, value, rows, weight in lines %}
+<tr{% if loop.first %} style="font-weight:bold"{% elif not weight %} style="opacity:.65"{% endif %}>
+<td style="{{ left }}">{{ name }}</td><td style="{{ right }}">{{ "{:#.4g}".format(value) }}</td>
+<td style="{{ right }}">{{ "{:,}".format(rows) }}</td>
+<td style="{{ left }};white-space:nowrap">{% if weight %}
+<span style="display:inline-block;height:.7em;width:{{ (8 * weight) | round(2) }}em;background:#47c"></span>
+{{ "{:.0%}".format(weight) }}{% endif %}</td></tr>
+{% endfor %}
+</table>
+<div style="opacity:.65">The blend's loss is a little optimistic, as the same rows chose it. A candidate
+that was dropped early has fewer rows, so its loss does not compare with the others.</div>
+{% endif %}
+</div>
+"""
+
+
+class NotebookEstimator(BaseEstimator):
+    """Until it is fitted, or if scikit-learn is set to show text, it looks like any other estimator."""
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not hasattr(self, "model_") or get_config()["display"] != "diagram":
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": _fitted_view(repr(self), self.model_)}
+
+    def _repr_html_(self) -> str | None:
+        return self._repr_mimebundle_().get("text/html")
+
+
+def _fitted_view(heading: str, model: Any) -> str:
+    """What the model reads and, for a stack, what it tried. Every name is escaped."""
+    from jinja2 import Environment, StrictUndefined
+
+    task, loss, lines = "Fills gaps", "", []
+    if isinstance(model, Model):
+        n_classes = model.target.n_classes
+        task = f"Predicts {model.target.name}" + (f" ({n_classes} classes)" if n_classes else "")
+        loss = "log-loss" if n_classes else "squared error"
+        lines = _lines(model.predictor) if isinstance(model.predictor, Stack) else []
+    gap_rate = sum(column.gap_rate for column in model.schema.columns) / len(model.schema.columns)
+    view = Environment(autoescape=True, undefined=StrictUndefined).from_string(_VIEW)
+    return view.render(
+        heading=heading, task=task, schema=model.schema, gap_rate=gap_rate, loss=loss, lines=lines
+    )
+
+
+def _lines(stack: Stack) -> list[tuple[str, float, int, float]]:
+    trials = sorted(stack.trials, key=lambda trial: (-trial.weight, -trial.rows, trial.loss))
+    rows = max(trial.rows for trial in trials)
+    return [
+        ("the blend", stack.held_out_loss, rows, 0.0),
+        *((trial.name, trial.loss, trial.rows, trial.weight) for trial in trials),
+        ("to compare: mean imputation + linear", stack.baseline_loss, rows, 0.0),
+        ("to compare: a constant", stack.constant_loss, rows, 0.0),
+    ]

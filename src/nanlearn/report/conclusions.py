@@ -1,0 +1,184 @@
+"""What the findings come to, in plain words. Nothing is claimed that lies within its error bar."""
+
+from nanlearn.diagnostics.answers import Record
+from nanlearn.diagnostics.comparison import AUTO, clear_sign
+from nanlearn.diagnostics.strategies import CONSTANT
+from nanlearn.report.wording import change, count, figure, gap_range, relative, series, share
+
+Words = tuple[str, str]
+"""A headline and its detail."""
+
+COVERAGE_SLACK = 0.03
+"""Coverage this close to its level is right for all practical purposes."""
+
+
+def conclusions(content: Record) -> list[Record]:
+    """Each has the `section` that supports it, a `headline` and a `detail`."""
+    has_gaps = content["gaps"]["missing_cells"] > 0
+    writers = [("comparison", _skill), ("comparison", _rivals)]
+    writers += [("signal", _signal), ("signal", _hiding)] if has_gaps else []
+    writers += [("calibration", _calibration), ("outages", _outages), ("levers", _levers)]
+    written = [(section, *write(content)) for section, write in writers]
+    return [
+        {"section": section, "headline": headline, "detail": detail} for section, headline, detail in written
+    ]
+
+
+def loss_name(content: Record) -> str:
+    return "log-loss" if content["table"]["classes"] else "squared error"
+
+
+def coverage_miss(band: Record, level: float) -> int:
+    """-1 or 1 if a band's coverage is clearly under or over `level`, else 0."""
+    miss = band["coverage"] - level
+    return 0 if abs(miss) <= max(COVERAGE_SLACK, band["margin"] or 1.0) else 1 if miss > 0 else -1
+
+
+def _strategy(content: Record, name: str) -> Record:
+    return next(line for line in content["comparison"] if line["strategy"] == name)
+
+
+def _size(standing: Record) -> str:
+    return change(abs(relative(standing)), sign="")
+
+
+def _skill(content: Record) -> Words:
+    auto, constant, target = (
+        _strategy(content, AUTO),
+        _strategy(content, CONSTANT),
+        content["table"]["target"],
+    )
+    if constant["verdict"] != "worse" or not (auto["explained"] or 0) > 0:
+        return f"These columns do not clearly predict {target}.", "On held-out rows, a constant does as well."
+    if content["table"]["classes"]:
+        return (
+            f"Auto gets {target} right in {share(content['calibration'][0]['accuracy'])} of new rows.",
+            f"Its probabilities remove {share(auto['explained'])} of the log-loss of knowing only how common "
+            "each class is.",
+        )
+    return (
+        f"Auto explains {share(auto['explained'])} of the variation in {target}.",
+        f"Its typical error (RMSE) on new rows is {figure(auto['loss'] ** 0.5)}, against "
+        f"{figure(constant['loss'] ** 0.5)} for always guessing the mean.",
+    )
+
+
+def _rivals(content: Record) -> Words:
+    rivals = [line for line in content["comparison"] if line["strategy"] not in (AUTO, CONSTANT)]
+    best, loss = rivals[0], loss_name(content)
+    if better := [line for line in rivals if line["verdict"] == "better"]:
+        return (
+            f"Auto is beaten here by {better[0]['strategy']}.",
+            f"That has {_size(better[0])} less {loss}, which is more than the error bar.",
+        )
+    if tied := [line["strategy"] for line in rivals if line["verdict"] != "worse"]:
+        n_worse = len(rivals) - len(tied)
+        ahead = f"It is clearly ahead of {n_worse} of the {len(rivals)} others. " if n_worse else ""
+        return (
+            f"Auto is level with {tied[0]}.",
+            f"{ahead}None clearly beats it, and {count(len(tied), 'is', 'are')} too close to call.",
+        )
+    return (
+        f"Auto beats all {len(rivals)} other strategies.",
+        f"The nearest, {best['strategy']}, has {_size(best)} more {loss}.",
+    )
+
+
+def _signal(content: Record) -> Words:
+    alone, ignored, target = (
+        content["signal"]["alone"],
+        content["signal"]["ignored"],
+        content["table"]["target"],
+    )
+    loss = loss_name(content)
+    if clear_sign(ignored) > 0:
+        beyond = f"Reading nothing into the gaps would raise Auto's {loss} by {_size(ignored)}."
+    else:
+        beyond = "Auto gains nothing clear from that once it has the recorded values."
+    if clear_sign(alone) < 0:
+        return (
+            f"The gaps themselves predict {target}.",
+            f"Knowing only which cells are empty removes {_size(alone)} of the {loss}. {beyond}",
+        )
+    if clear_sign(ignored) > 0:
+        return f"Beside the values, the gaps say something of {target}.", beyond
+    return (
+        f"There is no clear sign that the gaps predict {target}.",
+        "Knowing only which cells are empty does no better than a constant.",
+    )
+
+
+def _hiding(content: Record) -> Words:
+    named = {
+        side: [line["column"] for line in content["columns"] if line["hides"] == side]
+        for side in ("high", "low", "unclear", "no sign")
+    }
+    if claims := [f"{side} values in {series(named[side])}" for side in ("high", "low") if named[side]]:
+        n_hiding = len(named["high"] + named["low"])
+        return (
+            f"{count(n_hiding, 'column seems', 'columns seem')} to hide extreme values.",
+            f"The gaps look like {', and '.join(claims)}, if each was normal before its gaps.",
+        )
+    if named["unclear"]:
+        return (
+            "No column clearly hides its high or low values.",
+            f"There are hints in {series(named['unclear'])}, but skew could explain them.",
+        )
+    if named["no sign"]:
+        return (
+            "No column shows signs of hiding its high or low values.",
+            "The test takes columns to be normal, and no table can rule it out.",
+        )
+    return (
+        "Whether columns hide their high or low values was not tested.",
+        "That takes columns of numbers with enough gaps, in a table that is not too wide.",
+    )
+
+
+def _calibration(content: Record) -> Words:
+    (overall, *bands), level = content["calibration"], content["scoring"]["level"]
+    is_classes = bool(content["table"]["classes"])
+    subject = f"Auto's {100 * level:g}% {'sets of classes' if is_classes else 'intervals'}"
+    detail = f"They hold the truth in {share(overall['coverage'])} of new rows"
+    if bands:
+        least, most = (share(pick(band["coverage"] for band in bands)) for pick in (min, max))
+        detail += (
+            f", and in {least} to {most} by number of gaps" if least != most else ", whatever their gaps"
+        )
+    if coverage_miss(overall, level) < 0:
+        return f"{subject} fall short.", f"{detail}."
+    if short := [gap_range(band) for band in bands if coverage_miss(band, level) < 0]:
+        return f"{subject} hold overall, but may fall short for rows with {series(short)}.", f"{detail}."
+    if coverage_miss(overall, level) > 0:
+        reason = " A set always holds the likeliest class." if is_classes else ""
+        return f"{subject} are on the safe side.", f"{detail}.{reason}"
+    return f"{subject} keep their promise.", f"{detail}."
+
+
+def _outages(content: Record) -> Words:
+    outages = content["outages"][1:]
+    least = f"Coverage is {share(min(line['coverage'] for line in outages))} or more in every outage tried."
+    if not (costly := [line for line in outages if clear_sign(line) > 0]):
+        return "No outage tried would clearly hurt.", least
+    return (
+        f"Losing {costly[0]['unavailable']} would {'hurt most' if costly[0] is outages[0] else 'hurt'}.",
+        f"The {loss_name(content)} would rise by {_size(costly[0])}. {least}",
+    )
+
+
+def _levers(content: Record) -> Words:
+    levers, loss = content["levers"], loss_name(content)
+    rows, gaps = (change(relative(levers[name])) for name in ("half_the_rows", "twice_the_gaps"))
+    if not content["gaps"]["missing_cells"]:
+        helps = clear_sign(levers["half_the_rows"]) > 0
+        headline = "More rows would help." if helps else "More rows would not clearly help."
+        return headline, f"Half the rows changes the {loss} by {rows}. There are no gaps to fill."
+    headlines = {
+        "rows": "More rows should help more than fewer gaps.",
+        "gaps": "Fewer gaps should help more than more rows.",
+        "either": "It is too close to call between more rows and fewer gaps.",
+        "neither": "Neither more rows nor fewer gaps would clearly help.",
+    }
+    return headlines[
+        levers["verdict"]
+    ], f"Half the rows changes the {loss} by {rows}, and twice the gaps by {gaps}."

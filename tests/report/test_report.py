@@ -1,0 +1,142 @@
+import json
+from copy import deepcopy
+from html.parser import HTMLParser
+
+import numpy as np
+import polars as pl
+import pytest
+from every_estimator import fitted, patients
+from sklearn import config_context
+
+from nanlearn import AutoRegressor, InputError, make_report
+from nanlearn.diagnostics import strategies
+from nanlearn.report.charts import Axis, change_axis
+from nanlearn.report.conclusions import conclusions
+
+pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
+
+COLUMN, TARGET, LABEL = '"><script>alert(1)</script>', "$\\frac{</title><img src=x>$", "{{ 7*7 }}<embed>&amp;"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def quick_report(X, y, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(strategies, "find_spec", lambda _: None)
+        return make_report(X, y, cv=2, **options)
+
+
+@pytest.fixture(scope="module")
+def report():
+    X, y = patients(400)
+    X = pl.from_pandas(X).rename({"sbp": COLUMN})
+    labels = pl.Series(TARGET, np.array([LABEL, "b", "c"])[np.digitize(y, [0.5, 2])])
+    return quick_report(X, labels, together={"<video>": ["age", "dose"]}, max_rows=240)
+
+
+def test_names_and_labels_stay_text_and_the_page_fetches_nothing(report):
+    html = report.to_html()
+    page = Page(html)
+    assert not page.tags & {"script", "img", "embed", "video", "link", "iframe"}
+    assert all(text in page.text for text in (COLUMN, TARGET, "<video>"))
+    anchors = {f"#{value}" for name, value in page.attributes if name == "id"}
+    assert {value for name, value in page.attributes if name in ("href", "src")} <= anchors
+    assert "url(" not in html
+    assert "@import" not in html
+    assert dict(Page(report._repr_html_()).attributes)["srcdoc"] == html
+
+
+def test_a_class_label_stays_text(report):
+    changed = deepcopy(report)
+    changed.content["columns"][1]["class"] = LABEL
+    page = Page(changed.to_html())
+    assert LABEL in page.text
+    assert "embed" not in page.tags
+
+
+def test_the_page_leads_with_its_conclusions_and_states_its_sample(report):
+    text = " ".join(Page(report.to_html()).text.split())
+    assert "a random 240 of the 400 rows" in text
+    assert len(report.content["conclusions"]) == 7
+    for line in report.content["conclusions"]:
+        assert text.index(line["headline"]) < text.index("Where the gaps are")
+        assert line["detail"] in repr(report)
+
+
+def test_files_and_dataframes_hold_the_same_content(report, tmp_path):
+    report.save(tmp_path / "r.json")
+    report.save(tmp_path / "r.html")
+    assert json.loads((tmp_path / "r.json").read_bytes()) == report.content
+    assert (tmp_path / "r.html").read_bytes().decode() == report.to_html()
+    for name in ("conclusions", "patterns", "columns", "comparison", "calibration", "outages"):
+        assert report.table(name).to_dicts() == report.content[name]
+    with pytest.raises(InputError, match="'outages'"):
+        report.table("outage")
+
+
+def test_a_complete_table_of_noise_claims_nothing():
+    rng = np.random.default_rng(0)
+    noise = quick_report(rng.normal(size=(80, 2)), rng.normal(size=80))
+    assert "do not clearly predict" in repr(noise)
+    assert "There are no gaps to fill" in repr(noise)
+    assert "Where the gaps are" not in noise.to_html()
+
+
+@pytest.mark.parametrize(
+    ("section", "change", "expected"),
+    [
+        ("comparison", {"verdict": "better"}, "Auto is beaten here by"),
+        ("comparison", {"verdict": "worse"}, "Auto beats all"),
+        ("comparison", {"verdict": "too close to call"}, "Auto is level with"),
+        ("calibration", {"coverage": 0.8, "margin": 0.02}, "sets of classes fall short."),
+        ("calibration", {"coverage": 0.89, "margin": 0.02}, "keep their promise"),
+        ("calibration", {"coverage": 0.99, "margin": 0.02}, "on the safe side"),
+        ("outages", {"difference": 0.01, "margin": 0.02}, "No outage tried would clearly hurt"),
+        ("outages", {"difference": 0.03, "margin": 0.02}, "would hurt most"),
+        ("columns", {"hides": "low"}, "if each was normal before its gaps"),
+        ("columns", {"hides": "unclear"}, "skew could explain them"),
+        ("columns", {"hides": None}, "was not tested"),
+    ],
+)
+def test_the_words_follow_the_figures(report, section, change, expected):
+    content = report.content | {section: [line | change for line in report.content[section]]}
+    assert expected in " ".join(f"{line['headline']} {line['detail']}" for line in conclusions(content))
+
+
+def test_axes_have_round_ticks_and_let_an_outlier_run_off():
+    axis = Axis.around([-0.03, 0.17])
+    assert axis.ticks == pytest.approx([-0.05, 0, 0.05, 0.1, 0.15, 0.2])
+    assert [axis.at(value) for value in (-1, 0, 0.2)] == [0, 20, 100]
+    lines = [{"loss": 1 + rise, "difference": rise, "margin": 0.01} for rise in (0, 0.02, 0.04, 0.8)]
+    assert change_axis(lines).holds(0.81)
+    assert change_axis(lines, outliers=False).ticks[-1] < 0.1
+
+
+def test_a_fitted_model_shows_its_trials_in_a_notebook():
+    model = fitted("AutoRegressor")
+    text = Page(model._repr_mimebundle_()["text/html"]).text
+    assert all(trial.name in text and f"{trial.loss:#.4g}" in text for trial in model.trials_)
+    assert f"{max(trial.weight for trial in model.trials_):.0%}" in text
+    assert "Fills gaps" in fitted("GaussianImputer")._repr_html_()
+    assert "the blend" not in AutoRegressor()._repr_html_()
+    with config_context(display="text"):
+        assert model._repr_mimebundle_() == {"text/plain": repr(model)}
+
+
+def test_the_notebook_view_escapes_names():
+    X, y = patients(60)
+    page = Page(AutoRegressor(cv=2).fit(X, pl.Series(TARGET, y))._repr_html_())
+    assert TARGET in page.text
+    assert "img" not in page.tags
