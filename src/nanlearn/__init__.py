@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from nanlearn.diagnostics.outages import outage_table as outage_table
     from nanlearn.estimators.auto import AutoClassifier as AutoClassifier
     from nanlearn.estimators.auto import AutoRegressor as AutoRegressor
+    from nanlearn.estimators.gaussian import FourierRegressor as FourierRegressor
+    from nanlearn.estimators.gaussian import GaussianClassifier as GaussianClassifier
+    from nanlearn.estimators.gaussian import GaussianRegressor as GaussianRegressor
     from nanlearn.estimators.impute_then import ImputeThenClassify as ImputeThenClassify
     from nanlearn.estimators.impute_then import ImputeThenRegress as ImputeThenRegress
     from nanlearn.estimators.imputer import GaussianImputer as GaussianImputer
@@ -37,6 +40,9 @@ _HOMES = {
     "AutoRegressor": "estimators.auto",
     "GaussianImputer": "estimators.imputer",
     "DataNotice": "core.errors",
+    "FourierRegressor": "estimators.gaussian",
+    "GaussianClassifier": "estimators.gaussian",
+    "GaussianRegressor": "estimators.gaussian",
     "InputError": "core.errors",
     "ImputeThenClassify": "estimators.impute_then",
     "ImputeThenRegress": "estimators.impute_then",

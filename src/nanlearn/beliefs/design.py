@@ -119,8 +119,9 @@ def fit_design(
     slope = 0.1 * (1 - normalise) if normalise else 1.0
     knots = bends = np.empty((len(quantities), 0))
     if normalise and len(quantities):
-        sample = (X[:: -(-len(X) // KNOT_ROWS), quantities] - centre) / scale
-        knots, scores = np.stack([_normal_scores(column) for column in sample.T], axis=1)
+        some = slice(None, None, -(-len(X) // KNOT_ROWS))
+        sample = (X[some, quantities] - centre) / scale
+        knots, scores = np.stack([_normal_scores(column, weight[some]) for column in sample.T], axis=1)
         bends = normalise * scores + (1 - normalise - slope) * 2 * np.arcsinh(knots / 2)
     return Design(
         np.append(quantities, source).astype(np.int64),
@@ -157,14 +158,17 @@ def _indicated_states(shares: Floats) -> list[tuple[int, float]]:
     return [(index - 1, shares[index]) for index in np.sort(seen[commonest])]
 
 
-def _normal_scores(column: Floats) -> Floats:
+def _normal_scores(column: Floats, weight: Floats) -> Floats:
     """(2, K): knots among the observed values, and the normal quantiles of their mid-ranks."""
-    values = np.sort(column[~np.isnan(column)])
-    if not len(values):
+    order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
+    if not len(order):
         return np.zeros((2, len(KNOT_SHARES)))
-    knots = values[(KNOT_SHARES * len(values)).astype(int)]
-    ranks = (np.searchsorted(values, knots, "left") + np.searchsorted(values, knots, "right")) / 2
-    return np.array([knots, [NormalDist().inv_cdf(rank / len(values)) for rank in ranks]])
+    values, below = column[order], np.append(0, np.cumsum(weight[order])) / weight[order].sum()
+    knots = values[np.searchsorted(below[1:], KNOT_SHARES + 1e-9)]
+    ranks = (
+        below[np.searchsorted(values, knots, "left")] + below[np.searchsorted(values, knots, "right")]
+    ) / 2
+    return np.array([knots, [NormalDist().inv_cdf(rank) for rank in ranks]])
 
 
 @kernel

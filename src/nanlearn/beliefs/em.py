@@ -76,9 +76,7 @@ def fit_gaussian(Z: Floats, weight: Floats | None = None, shrinkage: float = 0.0
     return fit_gaussian_chunks(split(*condense(Z, np.ones(len(Z)) if weight is None else weight)), shrinkage)
 
 
-def fit_gaussian_chunks(
-    chunks: Chunks[Encoded], shrinkage: float = 0.0, start: Gaussian | None = None
-) -> Gaussian:
+def fit_gaussian_chunks(chunks: Chunks[Encoded], shrinkage: float = 0.0) -> Gaussian:
     marginals = chunks.sum(marginal_statistics)
     width = len(marginals.observed)
     if not width:
@@ -91,7 +89,7 @@ def fit_gaussian_chunks(
         update = prior.solve(moments)
         return Step(prior.objective(gaussian, moments), pack(update), prior.change(gaussian, update))
 
-    start = start or Gaussian(marginals.mean, np.diag(marginals.variance))
+    start = Gaussian(marginals.mean, np.diag(marginals.variance))
     return unpack(accelerate(step, pack(start), TOLERANCE, MAX_PASSES), width)
 
 

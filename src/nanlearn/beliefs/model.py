@@ -12,12 +12,14 @@ from nanlearn.beliefs.factor import Factor, fit_factor, guess_factor
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.selection import SelfMasking
 from nanlearn.beliefs.selection_em import fit_self_masking
-from nanlearn.beliefs.sums import Encoded
-from nanlearn.core.chunks import Chunks
+from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
+from nanlearn.core.chunks import Chunks, InMemory
 from nanlearn.core.data import Dataset, Floats, Rows, Task
 
 Law = Gaussian | SelfMasking | Factor
 Mechanism = Literal["random", "mask", "self-masking", "factor", "mean"]
+MECHANISMS = ("random", "mask", "self-masking", "factor")
+"""Those that a user can ask for."""
 
 WIDEST_DENSE = 1000
 """A full covariance wider than this costs too much to fit."""
@@ -98,7 +100,7 @@ def fit_beliefs(
         return JointFit(BeliefModel(design, certain), np.empty((design.width, 0)), np.empty(0))
     targets = _Targets(1, 0.0, 1.0)
     if joint and task.n_classes <= 32:
-        targets = _Targets(task.n_classes, float(data.y.mean()), float(data.y.std()) or 1.0)
+        targets = _Targets(task.n_classes, *target_units(data, chunks))
     if design.width > WIDEST_DENSE or (spec.mechanism == "factor" and design.width < 2):
         spec = replace(spec, mechanism="factor" if design.width > 1 else "random")
 
@@ -111,19 +113,27 @@ def fit_beliefs(
     return JointFit(model, slopes * targets.scale, intercept * targets.scale + targets.centre)
 
 
+def target_units(data: Dataset, chunks: Chunks[Dataset] | None) -> tuple[float, float]:
+    """The target's weighted mean, and its standard deviation or, if it has none, 1."""
+    weight, _, (total,), (squares,) = (chunks or InMemory([data])).sum(_target_sums, data.y[:1].copy())
+    return float(data.y[0] + total / weight), float(
+        np.sqrt(max(squares / weight - (total / weight) ** 2, 0))
+    ) or 1.0
+
+
+def _target_sums(chunk: Dataset, origin: Floats) -> Marginals:
+    return marginal_statistics(Encoded(chunk.y[:, None], chunk.weight), origin)
+
+
 def _encode(data: Dataset, design: Design, targets: _Targets) -> Encoded:
     Z, y = design.encode(Rows(data.X)), targets.encode(data.y)
     return Encoded(np.concatenate([Z, y], axis=1) if y.size else Z, data.weight)
 
 
 def _fit_law(spec: BeliefSpec, width: int, sample: Encoded, stream: Chunks[Encoded] | None) -> Law:
-    """Passes over a stream are dear, so they start from the sample's fit."""
     if spec.mechanism == "factor":
-        factor = fit_factor(split(*sample), guess_factor(sample.Z))
-        return factor if stream is None else fit_factor(stream, factor)
-    gaussian = fit_gaussian_chunks(split(*condense(*sample)), spec.shrinkage)
-    if stream is not None:
-        gaussian = fit_gaussian_chunks(stream, spec.shrinkage, gaussian)
+        return fit_factor(stream or split(*sample), guess_factor(sample.Z))
+    gaussian = fit_gaussian_chunks(stream or split(*condense(*sample)), spec.shrinkage)
     if spec.mechanism == "self-masking" and width:
         return fit_self_masking(stream or split(*sample), gaussian, width, spec.shrinkage)
     return gaussian

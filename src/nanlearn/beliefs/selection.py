@@ -26,7 +26,7 @@ AT_RANDOM, THRESHOLD, BAND = range(3)
 
 @dataclass(frozen=True)
 class SelfMasking:
-    """shapes : (D,). curves : (D, 3), each column's (offset, steepness, floor) or (centre, sharpness, peak)."""
+    """shapes : (D,). curves : (D, 3), each (offset, steepness, floor) or (centre, sharpness, peak)."""
 
     gaussian: Gaussian
     shapes: Ints

@@ -126,7 +126,7 @@ def _rival_scores(links: _Links, marginals: Marginals, width: int) -> Floats:
 def _scoring_step(free: Floats, scores: _Scores) -> tuple[Floats, Floats]:
     """Each curve's move, cut short where it is long, and its length in standard errors."""
     gradient = scores.gradient - PRIOR_PRECISION * (free - PRIOR_MEAN)
-    information = scores.information + np.eye(3) * (PRIOR_PRECISION + [0, 0, 1])[..., None]
+    information = scores.information + np.eye(3) * (PRIOR_PRECISION + np.array([0, 0, 1]))[..., None]
     moves = np.linalg.solve(information, gradient[..., None])[..., 0]
     moves /= np.maximum(np.max(np.abs(moves) / (0.5 + 0.2 * np.abs(free)), axis=2, keepdims=True), 1)
     return moves, np.sqrt(np.abs(np.sum(moves * gradient, axis=2)))

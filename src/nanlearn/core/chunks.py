@@ -8,12 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from nanlearn.core.data import Dataset
 from nanlearn.core.threads import thread_map
 
-Chunk = TypeVar("Chunk")
 Chunk_co = TypeVar("Chunk_co", covariant=True)
 Other = TypeVar("Other")
 Sums = TypeVar("Sums")
@@ -40,8 +39,8 @@ def merge(left: Any, right: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class InMemory(Generic[Chunk]):
-    chunks: Sequence[Chunk]
+class InMemory(Chunks[Chunk_co]):
+    chunks: Sequence[Chunk_co]
 
     def map(self, prepare: Callable[..., Other], *parameters: Any) -> "InMemory[Other]":
         return InMemory(thread_map(lambda chunk: prepare(chunk, *parameters), self.chunks))

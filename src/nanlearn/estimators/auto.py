@@ -1,10 +1,9 @@
 """The default estimators."""
 
-from numbers import Real
 from typing import Any
 
-from nanlearn.core.errors import InputError
 from nanlearn.estimators.base import CalibratedRegressor
+from nanlearn.estimators.common import is_positive, require
 from nanlearn.estimators.stacked import StackedClassifier, StackedEstimator
 from nanlearn.stack.fit import Plan
 
@@ -14,8 +13,12 @@ class _Auto(StackedEstimator):
 
     def _plan(self) -> Plan:
         budget = self.time_budget
-        if budget is not None and not (isinstance(budget, Real) and budget > 0):
-            raise InputError(f"time_budget must be a positive number of seconds, or None, but is {budget!r}.")
+        require(
+            budget is None or is_positive(budget),
+            "time_budget",
+            budget,
+            "a positive number of seconds, or None",
+        )
         return Plan(time_budget=budget, seed=self._seed)
 
 

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from nanlearn.core.data import Dataset, Predictor, Task
 from nanlearn.estimators.base import SupervisedEstimator, TableClassifier, TableRegressor
-from nanlearn.estimators.published import feature_names, per_score, require_choice, with_counts
+from nanlearn.estimators.common import feature_names, per_score, require_choice, with_counts
 from nanlearn.methods.impute_then import LEARNERS, fit_impute_then
 from nanlearn.methods.imputers import IMPUTERS, SuppliedFill
 from nanlearn.methods.linear import Affine

@@ -1,20 +1,18 @@
 """Conditional imputation."""
 
-from dataclasses import replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from nanlearn.beliefs.imputer import fit_imputer
+from nanlearn.beliefs.model import MECHANISMS, Mechanism
 from nanlearn.core.data import Floats
-from nanlearn.core.errors import InputError
 from nanlearn.core.threads import thread_limit
 from nanlearn.estimators.base import TableEstimator
+from nanlearn.estimators.common import generator, is_whole, require, require_choice, with_counts
 from nanlearn.models import FillingModel
-
-MECHANISMS = ("random", "mask", "self-masking", "factor")
 
 
 class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
@@ -43,7 +41,7 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     def __init__(
         self,
         *,
-        mechanism: str = "random",
+        mechanism: Mechanism = "random",
         missing_codes: Any = None,
         categorical: Any = (),
         n_jobs: int | None = None,
@@ -55,12 +53,11 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the Gaussian. `y` is ignored, and a weight of 2 counts as the row twice."""
-        mechanism = read_mechanism(self.mechanism)
+        require_choice("mechanism", self.mechanism, MECHANISMS)
         training = self._read(X, None, sample_weight)
-        # Weights that sum to 1 would otherwise count as one row, and lose to the prior.
-        data = replace(training.data, weight=training.data.weight / min(training.data.weight.mean(), 1))
+        data = with_counts(training.data)
         with self._threads(), thread_limit():
-            self.model_ = FillingModel(training.schema, fit_imputer(data, training.task, mechanism))
+            self.model_ = FillingModel(training.schema, fit_imputer(data, training.task, self.mechanism))
         return self
 
     def transform(self, X: Any, unavailable: Any = None) -> Any:
@@ -76,12 +73,17 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         The fitted mean and covariance are held fixed, so the copies leave out their sampling error. To
         include it, fit on a bootstrap sample for each copy.
         """
-        if not isinstance(n_imputations, Integral) or n_imputations < 1:
-            raise InputError(f"n_imputations must be 1 or more, but is {n_imputations!r}.")
-        schema, imputer, rng = self._model.schema, self._model.imputer, np.random.default_rng(random_state)
-        rows = schema.encode(X, unavailable)
+        require(is_whole(n_imputations, 1), "n_imputations", n_imputations, "1 or more")
+        model, rng = self._model, generator(random_state)
+        rows = model.schema.encode(X, unavailable)
         with self._threads():
-            return [schema.decode(imputer.draw(rows, rng), X) for _ in range(n_imputations)]
+            draws = [model.floor(model.imputer.draw(rows, rng), rows) for _ in range(n_imputations)]
+        return [model.schema.decode(drawn, X) for drawn in draws]
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The columns of `transform`'s table: those of fit, less identifiers and free text."""
+        names, schema = super().get_feature_names_out(input_features), self._model.schema
+        return names[np.isin(schema.input_names, schema.names)]
 
     @property
     def mean_(self) -> Floats:
@@ -90,9 +92,3 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     @property
     def covariance_(self) -> Floats:
         return self._model.imputer.covariance
-
-
-def read_mechanism(mechanism: Any) -> Any:
-    if mechanism not in MECHANISMS:
-        raise InputError(f"mechanism must be one of {MECHANISMS}, but is {mechanism!r}.")
-    return mechanism

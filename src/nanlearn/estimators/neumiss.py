@@ -4,7 +4,7 @@ from typing import Any
 
 from nanlearn.core.data import Dataset, Floats, Predictor, Task
 from nanlearn.estimators.base import SupervisedEstimator, TableClassifier, TableRegressor
-from nanlearn.estimators.published import (
+from nanlearn.estimators.common import (
     generator,
     is_positive,
     is_whole,

@@ -28,7 +28,7 @@ _VIEW = """
 {% endfor %}
 </table>
 <div style="opacity:.65">The blend's loss is a little optimistic, as the same rows chose it. A candidate
-that was dropped early has fewer rows, so its loss does not compare with the others.</div>
+with fewer rows was dropped early.</div>
 {% endif %}
 </div>
 """

@@ -7,7 +7,7 @@ import numpy as np
 from nanlearn.core.chunks import in_memory
 from nanlearn.core.data import Dataset, Predictor, Task
 from nanlearn.estimators.base import SupervisedEstimator, TableClassifier, TableRegressor
-from nanlearn.estimators.published import (
+from nanlearn.estimators.common import (
     feature_names,
     is_positive,
     is_whole,

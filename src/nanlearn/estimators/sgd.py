@@ -7,7 +7,7 @@ import numpy as np
 
 from nanlearn.core.data import Dataset, Floats, Predictor, Task
 from nanlearn.estimators.base import TableRegressor
-from nanlearn.estimators.published import generator, is_positive, require
+from nanlearn.estimators.common import generator, is_positive, require
 from nanlearn.methods.sgd import AveragedSGD, descend, start_sgd
 
 

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from nanlearn.core.data import Dataset, Ints
 from nanlearn.core.errors import InputError
 from nanlearn.core.threads import thread_limit
 from nanlearn.estimators.base import CalibratedClassifier, SupervisedEstimator
+from nanlearn.estimators.common import generator, is_whole, with_counts
 from nanlearn.estimators.training import Training
 from nanlearn.stack.fit import Plan, fit_stack
 from nanlearn.stack.folds import Fold, forward_folds, shuffled_folds
@@ -32,7 +31,7 @@ class StackedEstimator(SupervisedEstimator):
         y : array-like of shape (n_samples,)
             The target, without gaps.
         sample_weight : array-like of shape (n_samples,), optional
-            How much each row counts, relative to the others. 0 leaves it out.
+            How much each row counts. Small whole numbers are repeats, and 0 leaves a row out.
         groups : array-like of shape (n_samples,), optional
             Rows with the same label, such as one patient's visits, are held out together.
         """
@@ -40,9 +39,10 @@ class StackedEstimator(SupervisedEstimator):
         training = self._read(X, y, sample_weight)
         if len(training.data) < 2:
             raise InputError("Choosing on held-out rows takes two rows or more, but there is only 1 sample.")
-        folds = self._folds(training, len(y), groups)
+        data = with_counts(self._weighted(training))
+        folds = self._folds(training, training.n_rows, groups)
         with self._threads(), thread_limit():
-            self.model_ = training.model(fit_stack(self._weighted(training), training.task, folds, plan))
+            self.model_ = training.model(fit_stack(data, training.task, folds, plan))
         return self
 
     @property
@@ -63,9 +63,7 @@ class StackedEstimator(SupervisedEstimator):
 
     @property
     def _seed(self) -> int:
-        if isinstance(self.random_state, Integral) and self.random_state >= 0:
-            return int(self.random_state) % 2**31
-        return int(check_random_state(self.random_state).randint(2**31))
+        return int(generator(self.random_state).integers(2**31))
 
     def _folds(self, training: Training, n_rows: int, groups: Any) -> list[Fold]:
         data, cv = training.data, self.cv
@@ -76,7 +74,7 @@ class StackedEstimator(SupervisedEstimator):
                     "Rows are held out either by groups or in time order. Give only one of the two."
                 )
             return forward_folds(len(data))
-        if cv is None or (isinstance(cv, Integral) and cv >= 2):
+        if cv is None or is_whole(cv, 2):
             stratify = bool(training.task.n_classes)
             return shuffled_folds(data, stratify=stratify, count=cv, groups=codes, seed=self._seed)
         if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
@@ -107,19 +105,21 @@ class StackedClassifier(StackedEstimator, CalibratedClassifier):
         data = training.data
         if self.class_weight is None:
             return data
-        assert training.target is not None and training.target.classes is not None
-        codes, labels = data.y.astype(np.int64), training.target.classes.tolist()
+        assert training.target is not None
+        codes, labels = data.y.astype(np.int64), np.asarray(training.target.classes).tolist()
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
             factors = 1 / np.bincount(codes, data.weight)
         elif isinstance(self.class_weight, Mapping) and set(self.class_weight) <= set(labels):
             factors = np.array([self.class_weight.get(label, 1.0) for label in labels], float)
         else:
             raise InputError(
-                f'class_weight must be "balanced" or a dict with keys among {labels}, but is {self.class_weight!r}.'
+                f'class_weight must be "balanced" or a dict with keys among {labels}, '
+                f"but is {self.class_weight!r}."
             )
         if not (np.isfinite(factors) & (factors > 0)).all():
             raise InputError(f"Class weights must be positive numbers, but are {self.class_weight!r}.")
-        return replace(data, weight=data.weight * factors[codes])
+        weight = data.weight * factors[codes]
+        return replace(data, weight=weight / weight.mean())
 
 
 def _group_codes(groups: Any, n_rows: int) -> Ints:

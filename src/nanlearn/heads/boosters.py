@@ -5,9 +5,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from nanlearn.core.data import Dataset, Floats
+from nanlearn.core.data import Dataset, Floats, Singles
 from nanlearn.core.threads import checkpoint, thread_limit
-from nanlearn.heads.forest import Forest, Singles, single_threshold
+from nanlearn.heads.forest import Forest, single_threshold
 from nanlearn.heads.losses import Loss
 
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from nanlearn.core.data import Bools, Floats
+from nanlearn.core.data import Bools, Floats, Singles
 from nanlearn.core.jit import kernel
 
 Nodes = NDArray[np.int32]
-Singles = NDArray[np.float32]
 
 ABREAST = 16
 """Rows go down a tree together, so that the processor overlaps their loads."""

@@ -11,10 +11,9 @@ from functools import partial
 from itertools import count
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nanlearn.core.chunks import Chunks
-from nanlearn.core.data import Floats
+from nanlearn.core.data import Floats, Singles
 from nanlearn.heads.evidence import Evidence, Lesson, Stages, Training, stage_of
 from nanlearn.heads.linear import LinearHead
 from nanlearn.heads.ridge import Normal, Ridge, normal_sums, working_response
@@ -25,7 +24,7 @@ SINGLE_PRECISION = 1e-6
 METRIC_ROWS = 2000
 
 
-def averaged_waves(phases: Floats, variances: Floats) -> NDArray[np.float32]:
+def averaged_waves(phases: Floats, variances: Floats) -> Singles:
     """(n, F) -> (n, 2 F): cosines, then sines. Single precision is many times faster, and ample."""
     n, F = phases.shape
     angles = phases.astype(np.float32)
@@ -36,7 +35,7 @@ def averaged_waves(phases: Floats, variances: Floats) -> NDArray[np.float32]:
     return waves
 
 
-def phase_slopes(waves: NDArray[np.float32], amplitudes: Floats) -> Floats:
+def phase_slopes(waves: Singles, amplitudes: Floats | Singles) -> Floats:
     """(n, F): the derivative of `waves @ amplitudes`, one score, in each wave's phase."""
     F = waves.shape[1] // 2
     return waves[:, :F] * amplitudes[F:] - waves[:, F:] * amplitudes[:F]
@@ -96,7 +95,7 @@ def _metric(gradients: Floats, *, diagonal: bool) -> Floats:
     return axes * np.sqrt(np.maximum(energies, 0) + 0.01) @ axes.T
 
 
-def _waves(evidence: Evidence, frequencies: Floats) -> NDArray[np.float32]:
+def _waves(evidence: Evidence, frequencies: Floats) -> Singles:
     return averaged_waves(evidence.belief.mean @ frequencies, evidence.belief.variance_along(frequencies))
 
 

@@ -6,14 +6,12 @@ themselves can be fitted by Gauss-Newton.
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nanlearn.core.chunks import Chunks
-from nanlearn.core.data import Floats
+from nanlearn.core.data import Floats, Singles
 from nanlearn.core.threads import checkpoint
 from nanlearn.heads.draws import even_noise
 from nanlearn.heads.evidence import Evidence, Lesson, Stages, Training, stage_of
@@ -71,11 +69,11 @@ class IndexHead:
             )
         return np.var(values, axis=0)
 
-    def waves(self, projected: _Projected) -> NDArray[np.float32]:
+    def waves(self, projected: _Projected) -> Singles:
         variances = projected.covariance.reshape(len(projected.mean), -1) @ self.frequency_squares
         return averaged_waves(projected.mean @ self.frequencies, variances)
 
-    def combine(self, evidence: Evidence, waves: NDArray[np.float32]) -> Floats:
+    def combine(self, evidence: Evidence, waves: Singles) -> Floats:
         return (evidence.belief.mean @ self.slopes + waves @ self.amplitudes)[:, None] + self.intercept
 
     @property
@@ -111,7 +109,7 @@ class _Noise(NamedTuple):
 class _Fit(NamedTuple):
     head: IndexHead
     projected: _Projected
-    waves: NDArray[np.float32]
+    waves: Singles
     sums: Normal
     decay: float
     penalty: float
@@ -190,9 +188,9 @@ def _newton_move(evidence: Evidence, fit: _Fit, targets: Floats, weight: Floats)
     sums = normal_sums(_features(evidence, fit.waves, jacobian.reshape(n, -1)), targets, weight)
     gram = sums.gram - np.outer(sums.features, sums.features) / sums.weight
     cross = sums.cross - np.outer(sums.features, sums.targets) / sums.weight
-    restraint = 1e-4 * gram.diagonal()[-D * q :].mean() + 10 * sums.squares / sums.rows * 0.1 + 1e-9
+    restraint = 1e-4 * gram.diagonal()[-D * q :].mean() + sums.squares / sums.rows + 1e-9
     penalties = np.append(fit.penalty / _prior(head, fit.decay) ** 2, np.full(D * q, restraint))
-    return np.linalg.solve(gram + np.diag(penalties), cross)[-D * q :].reshape(D, q)
+    return np.linalg.solve(gram + np.diag(penalties), cross)[-D * q :].reshape(D, q).astype(float)
 
 
 def _next_direction(
@@ -254,7 +252,7 @@ def _project(evidence: Evidence, projections: Floats) -> _Projected:
     return _Projected(evidence.belief.mean @ projections, projections.T @ cross, cross)
 
 
-def _features(evidence: Evidence, *more: Floats | NDArray[np.float32]) -> NDArray[np.float32]:
+def _features(evidence: Evidence, *more: Floats | Singles) -> Singles:
     return np.concatenate([evidence.belief.mean, *more], axis=1, dtype=np.float32)
 
 

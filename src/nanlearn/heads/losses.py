@@ -71,5 +71,5 @@ class Loss:
         total, rows = weight @ self.targets(y), weight.sum()
         if self.is_squared:
             return total / rows
-        half_row = 0.5 * rows / len(y)  # keeps a class that these rows lack possible
-        return np.log((total + half_row) / (rows - total + half_row if self.n_classes <= 2 else rows))
+        # Half a row keeps possible a class that these rows lack.
+        return np.log((total + 0.5) / (rows - total + 0.5 if self.n_classes <= 2 else rows))

@@ -47,7 +47,7 @@ class PatternHead:
         return self.scores(evidence), self.base.variance(evidence)
 
     def find(self, rows: Rows) -> Ints:
-        """Each row's pattern, or -1. With an unavailable cell, a row could belong to several, and gets none."""
+        """Each row's pattern, or -1. A row with an unavailable cell could be in several, and gets none."""
         pattern = find_patterns(np.concatenate([self.masks, rows.absent])).of_row[len(self.masks) :]
         pattern[pattern >= len(self.masks)] = -1
         if rows.unavailable is not None:
@@ -56,7 +56,7 @@ class PatternHead:
 
 
 class _Prior(NamedTuple):
-    """A pattern's coefficients act on (1, whitener @ (row - centre)), and have these precisions, (p, 1 + D)."""
+    """A pattern's coefficients act on (1, whitener @ (row - centre)). precisions : (p, 1 + D)."""
 
     centres: Floats
     whitener: Floats
@@ -81,7 +81,7 @@ def pattern_stages(training: Training, base: LinearHead) -> Stages:
         np.add.reduceat(np.column_stack([variance, filled])[order], starts[:-1]) / patterns.counts[:, None]
     )[chosen]
 
-    doubt, noise = means[:, 0] + 0.15 * variance.mean() + 1e-3, 1.0
+    doubt, noise = means[:, 0] + 0.15 * variance.mean() + 1e-3, np.ones(len(chosen))
     if base.loss.is_squared:
         error = np.average((y - scores[:, 0]) ** 2, weights=weight)
         noise = max(error - variance.mean(), 0.2 * error) + means[:, 0] + 1e-12

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nanlearn.beliefs.design import ABSENT, Design
-from nanlearn.core.data import Bools, Floats, Ints, Rows
+from nanlearn.core.data import Bools, Floats, Ints, Rows, Singles
 from nanlearn.heads.evidence import Training
-from nanlearn.heads.forest import Singles
 
 FEWEST_GAPS = 20
 """From fewer, a tree cannot learn where to send a gap, and the belief's fill serves better."""
@@ -108,7 +107,7 @@ def _direct_columns(training: Training) -> Ints:
     (evidence, y, _), design = training.sample, training.fit.model.design
     direct = np.arange(design.n_quantities)
     if training.loss.n_scores > 1:
-        direct = np.append(direct, np.flatnonzero((np.array(training.task.levels)[design.source] > 0)))
+        direct = np.append(direct, np.flatnonzero(np.array(training.task.levels)[design.source] > 0))
     if len(direct) <= MAX_DIRECT:
         return direct
     columns, targets = evidence.belief.mean[:, direct], training.loss.targets(y)

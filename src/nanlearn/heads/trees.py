@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from nanlearn.core.data import Floats
+from nanlearn.core.data import Floats, Singles
 from nanlearn.heads.boosters import Booster, Growth, start_booster
 from nanlearn.heads.draws import N_DRAWS, even_noise
 from nanlearn.heads.evidence import Evidence, Head, Stage, Stages, Training
-from nanlearn.heads.forest import Forest, Singles
+from nanlearn.heads.forest import Forest
 from nanlearn.heads.linear import LinearHead
 from nanlearn.heads.tree_view import TreeView, fit_view
 

@@ -33,7 +33,7 @@ class HeldOut:
         return float(gains.mean() / (gains.std() + 1e-300) * np.sqrt(len(gains)))
 
     def possible_gain(self, scores: Floats, blend: Floats) -> float:
-        """The share of its loss that `blend` could shed by moving toward `scores`, one standard error high."""
+        """The share of its loss that `blend` might shed by moving toward `scores`, a standard error high."""
         residuals, curvature = self.loss.derivatives(self.y, blend)
         slopes = self.weight * np.sum(residuals * (scores - blend), axis=1)
         slope = max(slopes.mean() + slopes.std() / np.sqrt(len(slopes)), 0)

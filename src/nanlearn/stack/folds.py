@@ -1,5 +1,6 @@
 """Which rows are held out from which."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -41,9 +42,7 @@ def shuffled_folds(
 def forward_folds(n_rows: int, count: int | None = None) -> list[Fold]:
     """For rows in time order: blocks of the later half, newest first, each held out from all before it."""
     edges = np.unique(np.linspace(max(n_rows // 2, 1), n_rows, (count or 4) + 1).astype(int))
-    folds = [
-        Fold(np.arange(start), np.arange(start, stop)) for start, stop in zip(edges, edges[1:], strict=False)
-    ]
+    folds = [Fold(np.arange(start), np.arange(start, stop)) for start, stop in pairwise(edges)]
     return folds[::-1] if count else _enough(folds[::-1])
 
 
@@ -73,4 +72,5 @@ def _copies(data: Dataset) -> Ints:
         (bits ^ bits >> np.uint64(29)) @ codes, return_index=True, return_inverse=True
     )
     repeats, disagreements = len(data) - len(first), np.count_nonzero(data.y != data.y[first][groups])
+    groups = np.argsort(np.argsort(first))[groups]  # by first appearance, which no change of units alters
     return groups if len(first) >= 30 and disagreements <= 0.05 * repeats else np.arange(len(data))

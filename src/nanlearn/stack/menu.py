@@ -9,19 +9,19 @@ import numpy as np
 from nanlearn.beliefs.design import fit_design
 from nanlearn.beliefs.model import WIDEST_DENSE, BeliefSpec, Mechanism
 from nanlearn.core.data import Dataset, Floats, Rows, Task
+from nanlearn.heads.boosters import Growth
 from nanlearn.heads.fourier import fourier_stages
 from nanlearn.heads.index import index_stages
 from nanlearn.heads.linear import joint_stages, linear_stages
-from nanlearn.heads.boosters import Growth
 from nanlearn.heads.patterns import pattern_stages
 from nanlearn.heads.trees import tree_stages
 from nanlearn.stack.race import Recipe
 
 LINEAR = Recipe("linear", linear_stages)
 JOINT = Recipe("joint law", joint_stages)
-INDEX = Recipe("projections", index_stages)
+INDEX = Recipe("projections", index_stages, judges=True)
 FOURIER = Recipe("Fourier", fourier_stages)
-PATTERNS = Recipe("patterns", pattern_stages)
+PATTERNS = Recipe("patterns", pattern_stages, judges=True)
 
 SURVEY_ROWS = 5000
 SHRINKAGE = 0.02
@@ -51,7 +51,7 @@ def survey(data: Dataset, task: Task) -> Survey:
         _looks_normal(np.nan_to_num(quantities), np.sum(~gaps, axis=0)),
         design.n_quantities >= max(0.5 * len(task.levels), 0.4 * design.width),
         _gaps_inform(gaps, np.column_stack([np.nan_to_num(Z), sample.y])),
-        float(gaps.sum(axis=1).mean()),
+        float(np.isnan(sample.X).sum(axis=1).mean()),
     )
 
 
@@ -75,24 +75,28 @@ def belief_menu(table: Survey, mechanism: Mechanism | None, normalise: float | N
     if mechanism:
         specs = [BeliefSpec(mechanism, spec.normalise, spec.shrinkage) for spec in specs]
     if normalise is not None:
-        specs = [BeliefSpec(spec.mechanism, normalise, spec.shrinkage) for spec in specs]
+        specs = [
+            BeliefSpec(spec.mechanism, normalise, SHRINKAGE if 0 < normalise < 1 else 0.0) for spec in specs
+        ]
     return list(dict.fromkeys(specs))
 
 
 class Menu(NamedTuple):
-    """Heads to build on the linear one.
+    """The heads to try.
 
+    linear : the first judges the models of X, and is what the other heads build on.
     trees : the first boosts the best smooth head, and shows how much the others may find.
     deep_trees : only where it finds a lot.
     """
 
+    linear: tuple[Recipe, ...]
     smooth: tuple[Recipe, ...] = ()
     trees: tuple[Recipe, ...] = ()
     deep_trees: tuple[Recipe, ...] = ()
 
 
-def linear_menu(table: Survey, task: Task) -> Menu:
-    return Menu()
+def gaussian_menu(table: Survey, task: Task) -> Menu:
+    return Menu((LINEAR if task.n_classes else JOINT,))
 
 
 def fourier_menu(table: Survey, task: Task) -> Menu:
@@ -100,13 +104,16 @@ def fourier_menu(table: Survey, task: Task) -> Menu:
         INDEX: task.n_classes <= 2 and table.width <= min(100, table.n_rows / 15),
         FOURIER: table.width <= 600 and table.n_rows >= 30,
     }
-    return Menu(tuple(recipe for recipe in suits if suits[recipe] and table.width))
+    return Menu(
+        (LINEAR,) if task.n_classes else (LINEAR, JOINT),
+        tuple(recipe for recipe in suits if suits[recipe] and table.width),
+    )
 
 
 def full_menu(table: Survey, task: Task) -> Menu:
-    smooth = fourier_menu(table, task).smooth
-    if table.gaps_inform and table.width * max(task.n_classes - 1, 1) <= 150:
-        smooth += (PATTERNS,)
+    linear, smooth, *_ = fourier_menu(table, task)
+    if table.gaps_a_row and table.width <= 150:
+        smooth = (PATTERNS, *smooth)
     # More rows bear larger trees and longer steps.
     size = float(np.clip(table.n_rows / 10_000, 1, 64))
 
@@ -126,7 +133,7 @@ def full_menu(table: Survey, task: Task) -> Menu:
     )
     if task.n_classes <= 2 and table.n_rows * table.width <= 2_000_000:
         deep += (trees("fully grown trees", Growth(None, 3, 1.0, 0.06)),)
-    return Menu(smooth, usual, deep)
+    return Menu(linear, smooth, usual, deep)
 
 
 def _looks_normal(Z: Floats, counts: Floats) -> bool:
@@ -134,7 +141,7 @@ def _looks_normal(Z: Floats, counts: Floats) -> bool:
     squares = Z * Z
     skewness, kurtosis = np.sum(squares * Z, axis=0) / counts, np.sum(squares**2, axis=0) / counts - 3
     departure = np.maximum(skewness**2 + kurtosis**2 / 4 - 12 / counts, 0)
-    return not len(counts) or float(departure.mean()) < 0.03 + 10 / np.median(counts)
+    return not len(counts) or bool(departure.mean() < 0.03 + 10 / np.median(counts))
 
 
 def _gaps_inform(gaps: Floats, cells: Floats) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nanlearn.beliefs.design import Design
 from nanlearn.beliefs.model import BeliefModel
 from nanlearn.core.data import Bools, Floats, Rows
 from nanlearn.heads.evidence import Evidence, Head
@@ -24,13 +25,24 @@ class Member:
 class Trial:
     """A candidate's held-out loss, in the target's units, and its weight in the blend.
 
-    rows : how many held-out rows scored it. A candidate that was dropped early has fewer.
+    rows : how many held-out rows scored it. One that was dropped early has fewer, and its loss is scaled
+        by how the blend did on those same rows, so that all losses compare.
     """
 
     name: str
     loss: float
     weight: float
     rows: int
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The regression of the scaled target on complete encoded rows, and the mechanism that was assumed."""
+
+    design: Design
+    slopes: Floats
+    intercept: float
+    mechanism: str
 
 
 class Answers(NamedTuple):
@@ -74,6 +86,7 @@ class Stack:
     held_out_loss: float
     baseline_loss: float
     constant_loss: float
+    estimate: Estimate | None = None
 
     def predict(self, rows: Rows) -> Floats:
         scores, weights = 0.0, iter(self.weights)

@@ -28,6 +28,7 @@ class Recipe:
     patience : stages without a gain after which it stops.
     grows : whether more rows can bear more stages, as with boosting.
     boosts : whether it builds on the best smooth head, besides the linear one.
+    judges : whether, if it is far ahead, it is also tried on the other models of X.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Recipe:
     patience: int = 1
     grows: bool = False
     boosts: bool = False
+    judges: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from nanlearn.beliefs.model import BeliefSpec
 from nanlearn.core.data import Floats
 from nanlearn.core.progress import report_progress
-from nanlearn.stack.menu import INDEX, JOINT, LINEAR, Menu
+from nanlearn.stack.menu import Menu
 from nanlearn.stack.race import Candidate, Course, Lane, Recipe
 
 WORTHWHILE_GAIN = 0.002
@@ -37,25 +37,20 @@ class Search:
         return min(2, self.n_folds)
 
     def run(self, specs: list[BeliefSpec], menu: Menu) -> None:
-        self._steps = 2 * len(specs) + sum(map(len, menu)) + 2
-        linears = [self._start(Candidate(Lane(self.course, specs[0]), LINEAR))]
-        linears += [
-            self._start(Candidate(Lane(self.course, spec), LINEAR))
-            for spec in specs[1:]
-            if not self.course.is_late
-        ]
-        leader = self._best(linears, self.n_first, CLEARLY)
+        self._steps = 2 * len(specs) + sum(map(len, menu)) + 1
+        linears = self._start_all([Candidate(Lane(self.course, spec), menu.linear[0]) for spec in specs])
+        leader = self.best(linears, self.n_first, CLEARLY)
         for linear in sorted(linears, key=lambda linear: linear is not leader):
-            if self._finish_if_promising(linear) and not self.course.task.n_classes:
-                self._finish(self._start(Candidate(linear.lane, JOINT)))
-        base = smooth = self._best(
-            [linear for linear in linears if linear in self.finalists], self.n_folds, CLEARLY
-        )
+            if self._finish_if_promising(linear):
+                for recipe in menu.linear[1:]:
+                    self._finish(self._start(Candidate(linear.lane, recipe)))
+        finished = [linear for linear in linears if linear in self.finalists]
+        base = smooth = self.best(finished, self.n_folds, CLEARLY)
         for recipe in menu.smooth:
-            if recipe is INDEX and not self.course.is_late:
-                base, smooth = self._try_projections(base, linears)
-            else:
+            if not recipe.judges:
                 self._try(recipe, base, smooth)
+            elif not self.course.is_late and (far_ahead := self._try_as_judge(recipe, base, linears)):
+                base, smooth = far_ahead.bases[0], far_ahead
         if menu.trees:
             self._try_trees(menu, base, smooth)
         report_progress("final fit", 1 - 1 / self._steps)
@@ -63,31 +58,36 @@ class Search:
     def scores(self, n_folds: int) -> Floats:
         return np.array([candidate.scores(n_folds) for candidate in self.finalists])
 
-    def _try_projections(self, base: Candidate, linears: list[Candidate]) -> tuple[Candidate, Candidate]:
-        """Returns the linear candidate to go on with, and the best smooth one."""
-        index, held_out = (
-            self._start(Candidate(base.lane, INDEX, (base,))),
+    def best(self, candidates: list[Candidate], n_folds: int, margin: float) -> Candidate:
+        """A later one has to be better by the margin."""
+        held_out, best = self.course.held_out(n_folds), candidates[0]
+        for candidate in candidates[1:]:
+            if held_out.advantage(candidate.scores(n_folds), best.scores(n_folds)) > margin:
+                best = candidate
+        return best
+
+    def _try_as_judge(self, recipe: Recipe, base: Candidate, linears: list[Candidate]) -> Candidate | None:
+        """Returns the recipe's candidate if it is far ahead of the blend so far.
+
+        The linear heads were then poor judges of the models of X, and it gets to choose its own.
+        """
+        candidate, held_out = (
+            self._start(Candidate(base.lane, recipe, (base,))),
             self.course.held_out(self.n_first),
         )
-        losses = [held_out.mean_loss(candidate.scores(self.n_first)) for candidate in (index, base)]
-        is_curved = self._best([base, index], self.n_first, SURELY) is index and losses[0] < 0.9 * losses[1]
-        if is_curved:
-            # Where the target is far from linear, linear heads were poor judges of the models of X.
+        scores, blend = candidate.scores(self.n_first), self._blend()
+        is_far_ahead = held_out.advantage(scores, blend) > SURELY and held_out.mean_loss(
+            scores
+        ) < 0.95 * held_out.mean_loss(blend)
+        if is_far_ahead:
             others = [
-                Candidate(linear.lane, INDEX, (linear,), most_stages=index.best + 1)
+                Candidate(linear.lane, recipe, (linear,), candidate.best + 1)
                 for linear in linears
                 if linear is not base
             ]
-            index = self._best(
-                [index, *(self._start(other) for other in others if not self.course.is_late)],
-                self.n_first,
-                CLEARLY,
-            )
-            base = index.bases[0]
-            base.race(self.n_folds)
-        if self._finish_if_promising(index) and is_curved:
-            return base, index
-        return base, base
+            candidate = self.best([candidate, *self._start_all(others)], self.n_first, 0.0)
+            candidate.bases[0].race(self.n_folds)
+        return candidate if self._finish_if_promising(candidate) and is_far_ahead else None
 
     def _try_trees(self, menu: Menu, base: Candidate, smooth: Candidate) -> None:
         probe = self._try(menu.trees[0], base, smooth)
@@ -113,22 +113,25 @@ class Search:
         candidate.race(self.n_folds)
         self.finalists.append(candidate)
 
+    def _start_all(self, candidates: list[Candidate]) -> list[Candidate]:
+        """The first in any case, and the others while there is time."""
+        return [
+            self._start(candidate)
+            for k, candidate in enumerate(candidates)
+            if not (k and self.course.is_late)
+        ]
+
     def _finish_if_promising(self, candidate: Candidate) -> bool:
         if self.finalists:
-            held_out, scores = self.course.held_out(self.n_first), self.scores(self.n_first)
-            blend = np.tensordot(held_out.blend(scores), scores, 1)
-            if (
-                self.course.is_late
-                or held_out.possible_gain(candidate.scores(self.n_first), blend) < WORTHWHILE_GAIN
-            ):
+            gain = self.course.held_out(self.n_first).possible_gain(
+                candidate.scores(self.n_first), self._blend()
+            )
+            if gain < WORTHWHILE_GAIN or (self.course.is_late and self.n_first < self.n_folds):
                 return False
         self._finish(candidate)
         return True
 
-    def _best(self, candidates: list[Candidate], n_folds: int, margin: float) -> Candidate:
-        """A later one has to be better by the margin."""
-        held_out, best = self.course.held_out(n_folds), candidates[0]
-        for candidate in candidates[1:]:
-            if held_out.advantage(candidate.scores(n_folds), best.scores(n_folds)) > margin:
-                best = candidate
-        return best
+    def _blend(self) -> Floats:
+        """The finalists' best scores on the first folds."""
+        scores = self.scores(self.n_first)
+        return np.tensordot(self.course.held_out(self.n_first).blend(scores), scores, 1)

@@ -14,6 +14,7 @@ CLASSES = {
     "Column": "tables.column:Column",
     "ConstantFill": "methods.imputers:ConstantFill",
     "Design": "beliefs.design:Design",
+    "Estimate": "stack.model:Estimate",
     "Factor": "beliefs.factor:Factor",
     "FillingModel": "models.filling:FillingModel",
     "Forest": "heads.forest:Forest",

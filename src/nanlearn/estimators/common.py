@@ -1,4 +1,4 @@
-"""What the estimators of the published methods share."""
+"""Checks of parameters, and names of coefficients, that several estimators share."""
 
 from collections.abc import Collection
 from dataclasses import replace

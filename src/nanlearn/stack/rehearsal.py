@@ -1,0 +1,58 @@
+"""What the blend says of held-out rows: as they were recorded, and again after an outage."""
+
+import numpy as np
+
+from nanlearn.core.data import Bools, Floats, Ints, Rows
+from nanlearn.core.threads import thread_map
+from nanlearn.stack.calibration import Assessment, Outcomes
+from nanlearn.stack.model import Member, answers
+from nanlearn.stack.race import Candidate, Course, Lane
+
+BLANKED_ROWS = 2000
+BLANKED_CELLS = 200_000
+
+
+def rehearse(
+    course: Course, teams: dict[Lane, list[Candidate]], weights: Floats
+) -> tuple[Outcomes, Outcomes]:
+    """Each fold's own heads answer its rows, so that nothing which saw a row's target scores it."""
+    data, folds = course.data, course.folds
+    lead = next(iter(teams)).split(0).training.fit
+    importance = np.sqrt(
+        np.bincount(lead.model.design.source, np.sum(lead.slopes**2, axis=1), data.X.shape[1])
+    )
+    share = int(np.clip(BLANKED_CELLS / max(lead.model.design.width, 1), 300, BLANKED_ROWS)) // len(folds) + 1
+    rng = np.random.default_rng(course.seed)
+
+    def members(k: int) -> tuple[Member, ...]:
+        return tuple(
+            Member(lane.split(k).training.fit.model, tuple(c.head(k) for c in team))
+            for lane, team in teams.items()
+        )
+
+    def outcomes(indices: list[Ints], *, blank: bool) -> Outcomes:
+        pooled = data[np.concatenate(indices)]
+        rows, edges = Rows(pooled.X), np.cumsum([0, *map(len, indices)])
+        if blank:
+            rows = rows.blank(_outages(importance, len(rows), rng))
+        parts = thread_map(
+            lambda k: answers(members(k), rows[edges[k] : edges[k + 1]]).blend(weights), range(len(folds))
+        )
+        return Outcomes(
+            rows, Assessment(*map(np.concatenate, zip(*parts, strict=True))), pooled.y, pooled.weight
+        )
+
+    some = [np.resize(rng.permutation(fold.held), min(share, 3 * len(fold.held))) for fold in folds]
+    return outcomes([fold.held for fold in folds], blank=False), outcomes(some, blank=True)
+
+
+def _outages(importance: Floats, n_rows: int, rng: np.random.Generator) -> Bools:
+    """(n_rows, d) cells to blank. Every row loses one column, more often one that matters.
+
+    Half of them also lose each other cell with a chance of their own, from none to all.
+    """
+    d = len(importance)
+    odds = (importance + 1e-12) / (importance + 1e-12).sum()
+    cells = np.arange(d) == rng.choice(d, (n_rows, 1), p=0.8 * odds + 0.2 / d)
+    chance = np.where(np.arange(n_rows) % 2, 1.1 * rng.random(n_rows) ** 1.5, 0)
+    return cells | (rng.random((n_rows, d)) < chance[:, None])
