@@ -8,23 +8,11 @@ from sklearn.tree import DecisionTreeRegressor
 
 import nanlearn
 from nanlearn import InputError, formula
-from nanlearn.core.data import Dataset, Task
-from nanlearn.models import Model
-from nanlearn.stack.fit import Plan, fit_stack
-from nanlearn.stack.folds import shuffled_folds
-from nanlearn.tables import infer_schema, infer_target
 
 pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
 
 COVARIANCE = np.array([[4, 3, 1], [3, 9, 2], [1, 2, 1.0]])
 MEAN, SLOPES = np.array([50, -5, 0.0]), np.array([1, -2, 3.0])
-
-
-def linear_stack(X, y, normalise):
-    data = Dataset(X, y, np.ones(len(y)))
-    plan = Plan(heads=lambda *_: [], mechanism="random", normalise=normalise)
-    stack = fit_stack(data, Task((0, 0, 0)), shuffled_folds(data, stratify=False, count=2), plan)
-    return Model(infer_schema(X), infer_target(y), stack)
 
 
 def gaussian_rows():
@@ -33,13 +21,17 @@ def gaussian_rows():
     return np.where(rng.random(X.shape) < 0.1, np.nan, X), X @ SLOPES + rng.normal(0, 0.3, len(X)), X
 
 
+def gaussian(X, y, margins):
+    return nanlearn.GaussianRegressor(mechanism="random", margins=margins, cv=2).fit(X, y)
+
+
 def sums(lines, by="row"):
     return lines.assign(sum=lines["coefficient"] * lines["value"]).groupby(by)["sum"].sum()
 
 
 def test_the_gaussian_formula_is_the_regression_on_the_recorded_columns():
     X, y, complete = gaussian_rows()
-    lines = formula(linear_stack(X, y, normalise=0.0), [[51, np.nan, 0.5], [48, -3, 1]])
+    lines = formula(gaussian(X, y, "linear"), [[51, np.nan, 0.5], [48, -3, 1]])
     stand_in = LinearRegression().fit(complete[:, ::2], y).coef_
     assert lines["term"].tolist() == ["intercept", "x0", "x2", "intercept", "x0", "x1", "x2"]
     assert_allclose(lines["coefficient"][[1, 2, 4, 5, 6]], [*stand_in, *SLOPES], atol=0.06)
@@ -49,12 +41,17 @@ def test_the_gaussian_formula_is_the_regression_on_the_recorded_columns():
 def test_a_reshaped_column_gets_its_local_slope():
     X, y, _ = gaussian_rows()
     X[:, 2] = np.exp(X[:, 2])
-    model, rows = linear_stack(X, y, normalise=1.0), np.array([[50, -5, 0.5], [50, -5, 2.0]])
+    model, rows = gaussian(X, y, "normal"), np.array([[50, -5, 0.5], [50, -5, 2.0]])
     lines = formula(model, rows)
     assert_allclose(sums(lines), model.predict(rows))
     skewed = lines.query("term == 'x2'")
     assert not skewed["straight"].any()
     assert_allclose(skewed["coefficient"], 3 / rows[:, 2], rtol=0.25)
+
+
+def test_the_default_gaussian_model_has_a_formula():
+    model, X = fitted("GaussianRegressor"), patients(10, seed=1)[0]
+    assert_allclose(sums(formula(model, X)).clip(0), model.predict(X), atol=1e-9)
 
 
 def test_a_pattern_model_gives_its_own_coefficients():

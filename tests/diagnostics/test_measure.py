@@ -7,7 +7,7 @@ from every_estimator import fitted, patients
 from numpy.testing import assert_allclose
 from scipy.special import entr
 
-from nanlearn import AutoClassifier, AutoRegressor, InputError, load, save, what_to_measure
+from nanlearn import AutoRegressor, GaussianClassifier, InputError, load, save, what_to_measure
 from nanlearn.beliefs.design import fit_design
 from nanlearn.core.data import Rows
 from nanlearn.diagnostics.candidates import decode_quantity
@@ -30,7 +30,7 @@ def oracle_futures(problem, row, j):
 
 def brute_force(target, estimator):
     problem = Problem(Gaussian(np.zeros(4), COVARIANCE), MCAR(0.3), target)
-    model, X = estimator.fit(*problem.sample(3000)), problem.sample(12)[0]
+    model, X = estimator.fit(*problem.sample(5000)), problem.sample(12)[0]
     lines = what_to_measure(model, X, label=1 if problem.is_binary else None)
     assert len(lines) == np.isnan(X).sum() > 8
     gaps = zip(lines["row"], lines["column"], strict=True)
@@ -45,7 +45,7 @@ def test_gains_and_ranges_match_brute_force_on_the_true_law():
 
 
 def test_gains_in_entropy_match_brute_force():
-    lines, futures, _ = brute_force(Binary(), AutoClassifier(cv=2))
+    lines, futures, _ = brute_force(Binary(), GaussianClassifier(mechanism="random", cv=2))
     average = futures.mean(axis=1)
     gains = entr(average) + entr(1 - average) - np.mean(entr(futures) + entr(1 - futures), axis=1)
     assert gains.max() > 0.08

@@ -114,13 +114,22 @@ def test_columns_that_hide_their_values_are_found_and_skew_is_not_mistaken_for_i
     assert lines["x0"]["when_missing"] == pytest.approx(y[gaps[:, 0]].mean())
 
 
+def test_gaps_that_another_incomplete_column_causes_are_not_taken_for_hiding():
+    X, y, rng = correlated(2000, 4)
+    gaps = X[:, [1, 2, 3, 0]] + rng.normal(0, 0.5, X.shape) > 0.5
+    assert {line["hides"] for line in column_records(study(np.where(gaps, np.nan, X), y))} <= {
+        "unclear",
+        "no sign",
+    }
+
+
 @pytest.mark.parametrize("effect", [0, 3])
 def test_gaps_are_said_to_predict_only_when_they_do(effect):
     X, y, rng = correlated(600, 3)
     X[rng.random(X.shape) < 0.3] = np.nan
     opened = study(X, y + effect * np.isnan(X[:, 0]))
     signal = gap_signal(opened)
-    assert (clear_sign(signal["alone"]) < 0) == (clear_sign(signal["ignored"]) > 0) == bool(effect)
+    assert (clear_sign(signal["alone"]) < 0) == (clear_sign(signal["added"]) < 0) == bool(effect)
     overall, *bands = reliability_records(opened, 0.9)
     assert sum(band["rows"] for band in bands) == overall["rows"] == 600
     assert bands[0]["rows"] == np.isfinite(X).all(axis=1).sum()

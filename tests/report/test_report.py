@@ -99,14 +99,15 @@ def test_a_complete_table_of_noise_claims_nothing():
     [
         ("comparison", {"verdict": "better"}, "Auto is beaten here by"),
         ("comparison", {"verdict": "worse"}, "Auto beats all"),
-        ("comparison", {"verdict": "too close to call"}, "Auto is level with"),
+        ("comparison", {"verdict": "too close to call"}, "none is clearly better, and 7 are too close"),
         ("calibration", {"coverage": 0.8, "margin": 0.02}, "sets of classes fall short."),
         ("calibration", {"coverage": 0.89, "margin": 0.02}, "keep their promise"),
         ("calibration", {"coverage": 0.99, "margin": 0.02}, "on the safe side"),
         ("outages", {"difference": 0.01, "margin": 0.02}, "No outage tried would clearly hurt"),
-        ("outages", {"difference": 0.03, "margin": 0.02}, "would hurt most"),
+        ("outages", {"loss": 1.0, "difference": 0.1, "margin": 0.02}, "would hurt most"),
+        ("outages", {"loss": 1.0, "difference": 0.01, "margin": 0.001}, "would hurt much"),
         ("columns", {"hides": "low"}, "if each was normal before its gaps"),
-        ("columns", {"hides": "unclear"}, "skew could explain them"),
+        ("columns", {"hides": "unclear"}, "could explain them"),
         ("columns", {"hides": None}, "was not tested"),
     ],
 )

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from nanlearn.core.chunks import row_slices
 from nanlearn.core.data import Bools, Floats, Ints, Rows
@@ -12,6 +11,7 @@ from nanlearn.diagnostics.answers import followed_outputs, model_of, texts
 from nanlearn.diagnostics.shapley import coalitions
 from nanlearn.models import Model
 from nanlearn.tables import Schema, frame_like
+from nanlearn.tables.names import label as spelling
 
 KINDS = ("baseline", "value", "missing", "unavailable")
 BATCH_ROWS = 128
@@ -61,7 +61,7 @@ def explain(estimator: Any, X: Any, *, label: Any = None, unavailable: Any = Non
     columns |= {
         "column": texts(["", *model.schema.names], j),
         "kind": texts(KINDS, kinds[i, j]),
-        "cell": _cell_texts(model.schema, rows).take(j * len(rows) + i),
+        "cell": texts(_cell_texts(model.schema, rows), j * len(rows) + i),
         "contribution": parts[i, j],
     }
     return frame_like(columns, X)
@@ -91,7 +91,7 @@ def _predictions(model: Model, rows: Rows, followed: Ints, known: Bools) -> Floa
     return predictions.reshape(len(known), len(rows))
 
 
-def _cell_texts(schema: Schema, rows: Rows) -> pa.Array:
+def _cell_texts(schema: Schema, rows: Rows) -> list[str]:
     """Column after column, behind an empty one for the baseline."""
-    cells = [column.decode(rows.values[:, j], None) for j, column in enumerate(schema.columns)]
-    return pa.concat_arrays([part.cast(pa.string()) for part in [pa.nulls(len(rows)), *cells]]).fill_null("")
+    columns = (column.decode(rows.values[:, j], None).to_pylist() for j, column in enumerate(schema.columns))
+    return [""] * len(rows) + ["" if cell is None else spelling(cell) for cells in columns for cell in cells]

@@ -1,5 +1,7 @@
 """Where a table's gaps are, and whether they say something of the target."""
 
+from functools import partial
+
 import numpy as np
 
 from nanlearn.beliefs.patterns import find_patterns
@@ -8,7 +10,7 @@ from nanlearn.diagnostics.answers import Record
 from nanlearn.diagnostics.hiding import FEWEST_CELLS, hidden_sides
 from nanlearn.diagnostics.marks import DOUBT
 from nanlearn.diagnostics.outages import Outage
-from nanlearn.diagnostics.strategies import CONSTANT, constant, gaps_alone
+from nanlearn.diagnostics.strategies import WIDEST_GAUSSIAN, constant, gaps_alone, imputed
 from nanlearn.diagnostics.study import Study
 from nanlearn.heads.losses import Loss
 
@@ -47,20 +49,18 @@ def panels(study: Study) -> list[Outage]:
     for j in np.flatnonzero((mask.sum(axis=0) >= FEWEST_CELLS) & ~mask.all(axis=0)).tolist():
         alike.setdefault(np.packbits(mask[:, j]).tobytes(), []).append(j)
     return [
-        (f"{names[columns[0]]} and {len(columns) - 1} missing with it", columns)
+        (f"{names[columns[0]]} and {len(columns) - 1} more", columns)
         for columns in alike.values()
         if len(columns) > 1
     ]
 
 
 def gap_signal(study: Study) -> Record:
-    """On held-out rows: the gaps alone against a constant, and Auto told to read nothing into them."""
-    truth, absent = study.truth, np.isnan(study.data.X[study.held])
-    alone, nothing = study.losses("the gaps alone", gaps_alone), study.losses(CONSTANT, constant)
-    return {
-        "alone": truth.standing(alone, nothing),
-        "ignored": truth.standing(study.auto.losses(absent), study.auto.losses()),
-    }
+    """What the gaps do for a linear model on held-out rows: `alone`, and `added` to the recorded values."""
+    values = partial(imputed, imputer="gaussian" if study.width <= WIDEST_GAUSSIAN else "mean")
+    predictors = (gaps_alone, constant, partial(values, mask=True), partial(values, mask=False))
+    gaps, nothing, both, recorded = (study.losses("the gaps", predict) for predict in predictors)
+    return {"alone": study.truth.standing(gaps, nothing), "added": study.truth.standing(both, recorded)}
 
 
 def column_records(study: Study) -> list[Record]:

@@ -1,8 +1,8 @@
 """Which columns seem to hide their own high or low values.
 
 No table can prove it, since the hidden values are never seen. The self-masking model infers it by taking each
-column to be normal before its gaps. Skew alone can mislead that model, so its word stands only if the column
-does look normal once its gaps are drawn, and if the rows that lack it differ in some other way too.
+column to be normal before its gaps. Skew can mislead it, and so can gaps that another column causes. So its
+word stands only if the column does look normal once its gaps are drawn, and the rest of the row bears it out.
 """
 
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ FEWEST_CELLS = 20
 WIDEST = 300
 LEAST_SHIFT = 0.25
 """In standard deviations, between the hidden values' mean and the recorded ones'."""
+RIVALRY = 0.25
+"""How well another column may foretell the gaps, as a share of how well the column's own guess does."""
 NORMAL_ENOUGH = 0.015
 """A Kolmogorov distance, on top of what chance allows."""
 
@@ -29,7 +31,7 @@ def hidden_sides(study: Study, testable: Bools, target_differs: Sequence[bool]) 
     """For each column "high", "low", "unclear", "no sign", or None if it was not examined."""
     sides: list[str | None] = [None] * len(testable)
     quantities = testable & (np.array(study.task.levels) == 0)
-    if not quantities.any() or sum(count or 1 for count in study.task.levels) > WIDEST:
+    if not quantities.any() or study.width > WIDEST:
         return sides
     beliefs, rows = fit_beliefs(study.data, study.task, BeliefSpec("self-masking")).model, Rows(study.data.X)
     law = beliefs.law
@@ -42,19 +44,33 @@ def hidden_sides(study: Study, testable: Bools, target_differs: Sequence[bool]) 
         if law.shapes[k] != AT_RANDOM:
             absent, values = rows.absent[:, j], completed[:, k]
             shift = (values[absent].mean() - values[~absent].mean()) / values.std()
-            borne_out = target_differs[j] or _others_agree(study, beliefs, k, shift, DOUBT / quantities.sum())
-            stands = abs(shift) >= LEAST_SHIFT and borne_out and _looks_normal(values)
+            stands = abs(shift) >= LEAST_SHIFT and _looks_normal(values)
+            doubt = DOUBT / quantities.sum()
+            stands = stands and _borne_out(study, beliefs, k, np.sign(shift), target_differs[j], doubt)
             sides[j] = "unclear" if not stands else "high" if shift > 0 else "low"
     return sides
 
 
-def _others_agree(study: Study, beliefs: BeliefModel, k: int, shift: float, doubt: float) -> bool:
-    """Whether the other columns alone put the missing values of quantity `k` on the side of `shift`."""
-    rows, j = Rows(study.data.X), beliefs.design.source[k]
+def _borne_out(
+    study: Study, beliefs: BeliefModel, k: int, side: float, target_differs: bool, doubt: float
+) -> bool:
+    """Whether the rows that lack quantity `k` differ as they would if it hid its values on that `side`.
+
+    Its best guess from the other columns would then foretell its gaps, and no column would add to that.
+    """
+    rows, j, truth = Rows(study.data.X), beliefs.design.source[k], study.everyone
     absent = rows.absent[:, j]
-    guesses = beliefs.believe(rows.blank(np.arange(rows.values.shape[1]) == j)).mean[:, k]
-    lean = guesses[absent].mean() - guesses[~absent].mean()
-    return lean * shift > 0 and study.everyone.differs(guesses, absent, doubt)
+    others = beliefs.believe(rows.blank(np.arange(rows.values.shape[1]) == j)).mean
+    guess = others[:, k] - others[:, k].mean()
+    rests = others - np.outer(guess, guess @ others / (guess @ guess + 1e-12))
+
+    def lean(values: Floats) -> Floats:
+        return (values[absent].mean(axis=0) - values[~absent].mean(axis=0)) / (values.std(axis=0) + 1e-6)
+
+    rival = rests[:, np.abs(lean(rests)).argmax()]
+    if abs(lean(rival)) > RIVALRY * abs(lean(guess)) and truth.differs(rival, absent, doubt / rests.shape[1]):
+        return False
+    return bool(side * lean(guess) > 0) if truth.differs(guess, absent, doubt) else target_differs
 
 
 def _looks_normal(values: Floats) -> bool:

@@ -60,9 +60,9 @@ def what_to_measure(
     worth = np.zeros((*rows.values.shape, 4))
     now = outputs[np.arange(len(rows)), followed]
     worth[:, :, 1:3] = now[:, None, None]
-    for i, j, candidates in _gaps(model, beliefs, rows):
-        futures = _futures(model, rows[i], j, candidates.values)
-        worth[i, j] = _worth(futures, candidates.chances, outputs[i], followed[i], level)
+    for lacking, k, (values, chances) in _gaps(model, beliefs, rows):
+        futures = _futures(model, rows[lacking], k, values)
+        worth[lacking, k] = _worth(futures, chances, outputs[lacking], followed[lacking], level)
 
     i, j = np.nonzero(np.isnan(rows.values))
     j = j[np.lexsort((-worth[i, j, 0], i))]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nanlearn.core.data import Floats
+from nanlearn.core.threads import checkpoint
 from nanlearn.diagnostics.marks import for_all_classes
 from nanlearn.diagnostics.study import Split, Study
 from nanlearn.estimators.impute_then import ImputeThenClassify, ImputeThenRegress
@@ -18,11 +19,12 @@ from nanlearn.estimators.sgd import ZeroImputedSGDRegressor
 from nanlearn.heads.losses import Loss
 
 CONSTANT = "a constant"
+WIDEST_GAUSSIAN = 500
 MOST_ROUNDS, PATIENCE, RATE = 1000, 20, 0.07
 
 
 class Strategy(NamedTuple):
-    """widest : in columns, counting each level as one. Past that it would take most of the time."""
+    """widest : past this `Study.width`, it would take most of the time."""
 
     name: str
     predict: Callable[[Split], Floats]
@@ -33,7 +35,7 @@ class Strategy(NamedTuple):
     def obstacle(self, study: Study) -> str | None:
         if study.target.n_classes and not self.does_classes:
             return "it only predicts quantities"
-        if sum(count or 1 for count in study.schema.levels) > self.widest:
+        if study.width > self.widest:
             return f"it is too slow past {self.widest} columns and levels"
         return "it needs nanlearn[neural]" if self.needs_jax and find_spec("jax") is None else None
 
@@ -55,7 +57,7 @@ def gaps_alone(split: Split) -> Floats:
         held=1.0 * held[:, varying],
         task=replace(split.task, levels=(0,) * int(varying.sum())),
     )
-    return _imputed(masks, imputer="mean", mask=False)
+    return imputed(masks, imputer="mean", mask=False)
 
 
 def _estimator(regressor: Any, classifier: Any, split: Split, **parameters: Any) -> Floats:
@@ -67,7 +69,7 @@ def _estimator(regressor: Any, classifier: Any, split: Split, **parameters: Any)
     return for_all_classes(estimator.predict_proba(split.held), split.classes, n_classes, len(train))
 
 
-_imputed = partial(_estimator, ImputeThenRegress, ImputeThenClassify)
+imputed = partial(_estimator, ImputeThenRegress, ImputeThenClassify)
 
 
 def _boosted(split: Split) -> Floats:
@@ -88,9 +90,11 @@ def _boosted(split: Split) -> Floats:
         rows.subset(fold.train.tolist()),
         MOST_ROUNDS,
         valid_sets=[rows.subset(fold.held.tolist())],
-        callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False)],
+        callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False), lambda _: checkpoint()],
     )
-    booster = lightgbm.train(parameters, rows, max(search.best_iteration, 1))
+    booster = lightgbm.train(
+        parameters, rows, max(search.best_iteration, 1), callbacks=[lambda _: checkpoint()]
+    )
     scores = np.reshape(booster.predict(split.held, raw_score=True, num_threads=1), (len(split.held), -1))
     return for_all_classes(Loss(len(classes)).mean(scores), classes, split.task.n_classes, len(train))
 
@@ -106,10 +110,12 @@ def _boosted_after_means(split: Split) -> Floats:
 
 STRATEGIES = (
     Strategy(CONSTANT, constant),
-    Strategy("mean imputation + linear", partial(_imputed, imputer="mean", mask=False), 6000),
-    Strategy("mean imputation + mask + linear", partial(_imputed, imputer="mean", mask=True), 3000),
-    Strategy("Gaussian imputation + linear", partial(_imputed, imputer="gaussian", mask=False), 500),
-    Strategy("MICE + linear", partial(_imputed, imputer="mice", mask=False), 50),
+    Strategy("mean imputation + linear", partial(imputed, imputer="mean", mask=False), 6000),
+    Strategy("mean imputation + mask + linear", partial(imputed, imputer="mean", mask=True), 3000),
+    Strategy(
+        "Gaussian imputation + linear", partial(imputed, imputer="gaussian", mask=False), WIDEST_GAUSSIAN
+    ),
+    Strategy("MICE + linear", partial(imputed, imputer="mice", mask=False), 50),
     Strategy("pattern by pattern", partial(_estimator, PatternRegressor, PatternClassifier), 500),
     Strategy("zero imputation + SGD", partial(_estimator, ZeroImputedSGDRegressor, None), does_classes=False),
     Strategy("NeuMiss", partial(_estimator, NeuMissRegressor, NeuMissClassifier), 50, needs_jax=True),

@@ -17,7 +17,7 @@ from nanlearn.core.progress import on_progress, report_progress
 from nanlearn.core.threads import thread_limit, thread_stream
 from nanlearn.diagnostics.marks import Exam, Sitting, Truth
 from nanlearn.estimators.auto import AutoClassifier, AutoRegressor
-from nanlearn.estimators.published import generator, is_whole, require
+from nanlearn.estimators.common import generator, is_whole, require
 from nanlearn.stack.folds import Fold, forward_folds, shuffled_folds
 from nanlearn.tables import Schema, Target, infer_target
 from nanlearn.tables.messages import quoted
@@ -89,6 +89,11 @@ class Study:
     @property
     def task(self) -> Task:
         return Task(self.schema.levels, self.target.n_classes)
+
+    @property
+    def width(self) -> int:
+        """The columns, counting each of a category's levels as one."""
+        return sum(count or 1 for count in self.schema.levels)
 
     @cached_property
     def held(self) -> Ints:

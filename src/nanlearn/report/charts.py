@@ -59,6 +59,21 @@ def coverage_axis(bands: Sequence[Record], level: float) -> Axis:
     )
 
 
+def alike_columns(content: Record) -> list[Record]:
+    """The columns with gaps. Those whose figures are all the same share a line, under their `names`."""
+    alike: dict[tuple[object, ...], Record] = {}
+    for line in content["columns"]:
+        # Without the target's means, equal rates do not show that the gaps are the same.
+        figures = (
+            line["missing"],
+            line["when_missing"],
+            line["hides"],
+            line["differs"] is None and line["column"],
+        )
+        alike.setdefault(figures, line | {"names": []})["names"].append(line["column"])
+    return [line for line in alike.values() if line["missing"]]
+
+
 class Grid(NamedTuple):
     """lines : columns that look alike in these patterns, and whether each pattern lacks them."""
 

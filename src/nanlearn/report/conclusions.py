@@ -10,6 +10,8 @@ Words = tuple[str, str]
 
 COVERAGE_SLACK = 0.03
 """Coverage this close to its level is right for all practical purposes."""
+SLIGHT = 0.02
+"""A relative rise in loss that few would notice."""
 
 
 def conclusions(content: Record) -> list[Record]:
@@ -52,9 +54,9 @@ def _skill(content: Record) -> Words:
         return f"These columns do not clearly predict {target}.", "On held-out rows, a constant does as well."
     if content["table"]["classes"]:
         return (
-            f"Auto gets {target} right in {share(content['calibration'][0]['accuracy'])} of new rows.",
-            f"Its probabilities remove {share(auto['explained'])} of the log-loss of knowing only how common "
-            "each class is.",
+            f"Auto picks the right class in {share(content['calibration'][0]['accuracy'])} of new rows.",
+            f"Always guessing the commonest gets {share(content['scoring']['commonest_class'])}. Against "
+            f"knowing only how common each is, Auto removes {share(auto['explained'])} of the log-loss.",
         )
     return (
         f"Auto explains {share(auto['explained'])} of the variation in {target}.",
@@ -73,10 +75,14 @@ def _rivals(content: Record) -> Words:
         )
     if tied := [line["strategy"] for line in rivals if line["verdict"] != "worse"]:
         n_worse = len(rivals) - len(tied)
-        ahead = f"It is clearly ahead of {n_worse} of the {len(rivals)} others. " if n_worse else ""
+        worse = f", {count(n_worse, 'is', 'are')} clearly worse," if n_worse else ","
+        is_first = content["comparison"][0]["strategy"] == AUTO
         return (
-            f"Auto is level with {tied[0]}.",
-            f"{ahead}None clearly beats it, and {count(len(tied), 'is', 'are')} too close to call.",
+            f"Auto comes first, with {tied[0]} close behind."
+            if is_first
+            else f"Auto is level with {tied[0]}.",
+            f"Of {len(rivals)} other strategies, none is clearly better{worse} and "
+            f"{count(len(tied), 'is', 'are')} too close to call.",
         )
     return (
         f"Auto beats all {len(rivals)} other strategies.",
@@ -85,26 +91,22 @@ def _rivals(content: Record) -> Words:
 
 
 def _signal(content: Record) -> Words:
-    alone, ignored, target = (
-        content["signal"]["alone"],
-        content["signal"]["ignored"],
-        content["table"]["target"],
-    )
-    loss = loss_name(content)
-    if clear_sign(ignored) > 0:
-        beyond = f"Reading nothing into the gaps would raise Auto's {loss} by {_size(ignored)}."
-    else:
-        beyond = "Auto gains nothing clear from that once it has the recorded values."
+    alone, added = content["signal"]["alone"], content["signal"]["added"]
+    loss, beyond = loss_name(content), ""
+    if clear_sign(added) < 0:
+        beyond = f"Added to a linear model of the recorded values, they lower its {loss} by {_size(added)}."
+    elif added["difference"]:
+        beyond = "Gaps in numbers add nothing clear to a linear model of the recorded values."
     if clear_sign(alone) < 0:
         return (
-            f"The gaps themselves predict {target}.",
-            f"Knowing only which cells are empty removes {_size(alone)} of the {loss}. {beyond}",
+            "The gaps themselves predict the target.",
+            f"Knowing only which cells are empty removes {_size(alone)} of the {loss}. {beyond}".strip(),
         )
-    if clear_sign(ignored) > 0:
-        return f"Beside the values, the gaps say something of {target}.", beyond
+    if clear_sign(added) < 0:
+        return "Beside the values, the gaps say something of the target.", beyond
     return (
-        f"There is no clear sign that the gaps predict {target}.",
-        "Knowing only which cells are empty does no better than a constant.",
+        "There is no clear sign that the gaps predict the target.",
+        "Knowing only which cells are empty does not clearly beat a constant.",
     )
 
 
@@ -122,7 +124,7 @@ def _hiding(content: Record) -> Words:
     if named["unclear"]:
         return (
             "No column clearly hides its high or low values.",
-            f"There are hints in {series(named['unclear'])}, but skew could explain them.",
+            f"There are hints in {series(named['unclear'])}, but skew or other columns could explain them.",
         )
     if named["no sign"]:
         return (
@@ -157,9 +159,12 @@ def _calibration(content: Record) -> Words:
 
 def _outages(content: Record) -> Words:
     outages = content["outages"][1:]
-    least = f"Coverage is {share(min(line['coverage'] for line in outages))} or more in every outage tried."
+    least = f"The lowest coverage in any outage is {share(min(line['coverage'] for line in outages))}."
     if not (costly := [line for line in outages if clear_sign(line) > 0]):
         return "No outage tried would clearly hurt.", least
+    if relative(outages[0]) < SLIGHT:
+        worst = f"At worst, losing {outages[0]['unavailable']}, the {loss_name(content)} would rise"
+        return "No outage tried would hurt much.", f"{worst} by {_size(outages[0])}. {least}"
     return (
         f"Losing {costly[0]['unavailable']} would {'hurt most' if costly[0] is outages[0] else 'hurt'}.",
         f"The {loss_name(content)} would rise by {_size(costly[0])}. {least}",

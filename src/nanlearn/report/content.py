@@ -19,6 +19,8 @@ def findings(study: Study, named: list[Outage], level: float) -> Record:
     names, (gaps, patterns) = study.schema.names, gap_summary(study)
     singles = [(names[j], [j]) for j in _rehearsed_columns(study)]
     found = [panel for panel in panels(study) if all(panel[1] != columns for _, columns in named)]
+    groups, truth = [*named, *found[:MOST_OUTAGES]], study.truth
+    shares = [truth.mean(truth.y == k) for k in range(truth.n_classes)]
     return {
         "version": nanlearn.__version__,
         "table": {
@@ -38,6 +40,7 @@ def findings(study: Study, named: list[Outage], level: float) -> Record:
             if study.groups is None
             else "by group",
             "weighted": bool(np.ptp(study.data.weight)),
+            "commonest_class": max(shares, default=None),
             "level": level,
             "columns_rehearsed": len(singles),
             "strategies_left_out": left_out(study),
@@ -48,7 +51,8 @@ def findings(study: Study, named: list[Outage], level: float) -> Record:
         "comparison": comparison_records(study),
         "signal": gap_signal(study),
         "calibration": reliability_records(study, level),
-        "outages": outage_records(study.auto, [*singles, *named, *found[:MOST_OUTAGES]], len(names), level),
+        "outages": outage_records(study.auto, singles + groups, len(names), level),
+        "groups": {name: [names[j] for j in columns] for name, columns in groups},
         "levers": levers(study),
     }
 

@@ -15,7 +15,7 @@ from nanlearn.diagnostics.answers import Record, records_frame
 from nanlearn.diagnostics.marks import check_level
 from nanlearn.diagnostics.outages import named_outages
 from nanlearn.diagnostics.study import open_study
-from nanlearn.estimators.published import require_choice
+from nanlearn.estimators.common import require_choice
 from nanlearn.report.conclusions import conclusions
 from nanlearn.report.content import findings
 from nanlearn.report.page import render

@@ -24,13 +24,16 @@ def share(fraction: float | None) -> str:
 
 def change(fraction: float, sign: str = "+") -> str:
     """A relative change, with a decimal while it is small."""
+    if fraction > 10:
+        return ">1,000%"
     digits = int(0 < abs(fraction) < 0.0995)
     return (sign if round(100 * fraction, digits) > 0 else "") + _percent(fraction, digits)
 
 
 def relative(standing: Record, key: str = "difference") -> float:
     """A standing's `difference` or `margin`, as a share of the loss that it is compared with."""
-    reference = standing["loss"] - standing["difference"]
+    # The floor is for a perfect fit, whose loss is lost in the rounding of the other two.
+    reference = max(standing["loss"] - standing["difference"], 1e-6 * standing["loss"])
     return (standing[key] or 0.0) / reference if reference > 0 else 0.0
 
 
