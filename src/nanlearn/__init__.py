@@ -31,7 +31,10 @@ if TYPE_CHECKING:
     from nanlearn.estimators.persistence import load as load
     from nanlearn.estimators.persistence import save as save
     from nanlearn.estimators.sgd import ZeroImputedSGDRegressor as ZeroImputedSGDRegressor
+    from nanlearn.estimators.sources import write_predictions as write_predictions
     from nanlearn.report import make_report as make_report
+    from nanlearn.streams import memory_budget as memory_budget
+    from nanlearn.streams import use_cluster as use_cluster
 
     __version__: str
 
@@ -60,6 +63,9 @@ _HOMES = {
     "load": "estimators.persistence",
     "load_demo": "demo",
     "save": "estimators.persistence",
+    "memory_budget": "streams",
+    "use_cluster": "streams",
+    "write_predictions": "estimators.sources",
 }
 
 __all__ = sorted(_HOMES)

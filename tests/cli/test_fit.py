@@ -93,8 +93,8 @@ def seen_by_fit(monkeypatch):
     """What the command hands to AutoClassifier, which is then spared the work."""
     seen = {}
 
-    def fit(self, X, y, sample_weight=None, groups=None):
-        seen.update(self.get_params(), X=X.to_pandas(), groups=groups)
+    def fit(self, rows, y, sample_weight=None, groups=None):
+        seen.update(self.get_params(), X=rows.X.to_pandas(), groups=rows.groups)
         raise nanlearn.InputError("enough")
 
     monkeypatch.setattr(nanlearn.AutoClassifier, "fit", fit)

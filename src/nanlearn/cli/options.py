@@ -132,3 +132,18 @@ class Tuning:
         int, Option(min=0, max=2**31 - 1, metavar="N", help="The seed of all that is random.")
     ] = 0
     jobs: Jobs = None
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How to work on a large table."""
+
+    memory: Annotated[
+        str | None,
+        Option(
+            metavar="SIZE", help="Stream a table that would need more. [default: NANLEARN_MEMORY, or 2GB]"
+        ),
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster, whose workers can read TABLE.")
+    ] = None

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -46,3 +46,22 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+class _Rehearsal(Exception):
+    """Leaves `atomic_write` before it replaces anything."""
+
+
+def check_output(path: Path | None, *inputs: Path) -> None:
+    """Refuse a path that cannot be written, or that would overwrite or join one of `inputs`."""
+    if path is None:
+        return
+    for source in filter(Path.exists, inputs):
+        if path.exists() and path.samefile(source):
+            raise InputError(f"The output {path} is also an input, which would be lost. Choose another name.")
+        if source.resolve() in path.resolve().parents:
+            raise InputError(f"The output {path} is inside the input folder {source}. Choose another folder.")
+    # Opening a named pipe just to close it would end its reader.
+    if not path.is_fifo():
+        with suppress(_Rehearsal), atomic_write(path):
+            raise _Rehearsal

@@ -4,14 +4,19 @@ A concrete estimator declares its parameters, among them `missing_codes`, `categ
 implements `_fit_predictor`. One whose `fit` differs (it takes groups, has no target, or comes in parts)
 calls `_read` and sets `model_` itself:
 
-    training = self._read(X, y, sample_weight)
     with self._threads():
-        self.model_ = training.model(fit(training.data, training.task, groups[training.kept]))
+        training = self._read(X, y, sample_weight)
+        self.model_ = training.model(fit(training.data, training.task, training.stream))
+
+Of a table that is streamed, `_fit_predictor` gets a sample. Override `_fit_stream` to use every row.
 
 `model_` is the only fitted state. Other fitted attributes are properties, so a loaded estimator is whole.
 """
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from itertools import chain
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -21,14 +26,21 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, column_or_1d
 
-from nanlearn.core.data import Bools, Dataset, Floats, Predictor, Task
+from nanlearn.core.data import Bools, Dataset, Floats, Predictor, Rows, Task
 from nanlearn.core.errors import InputError
 from nanlearn.core.threads import thread_limit
+from nanlearn.estimators.common import generator
 from nanlearn.estimators.notebook import NotebookEstimator
+from nanlearn.estimators.sources import gather_named
 from nanlearn.estimators.training import Training, as_rows, read_weights, take_rows
+from nanlearn.models import Model
 from nanlearn.store import NotSaved
+from nanlearn.streams.answers import ask, flag_batch, of_rows
+from nanlearn.streams.scan import Gathered
+from nanlearn.streams.sources import is_source
 from nanlearn.tables import infer_schema, infer_target
 from nanlearn.tables.frames import open_frame
+from nanlearn.tables.messages import notice
 
 
 class TableEstimator(NotebookEstimator):
@@ -69,7 +81,12 @@ class TableEstimator(NotebookEstimator):
             For each row, the columns that have a gap never seen in training, a new level, or a value far
             outside the training range. Empty text for an ordinary row.
         """
-        return self._model.schema.flags(X, unavailable)
+        schema = self._model.schema
+        if is_source(X):
+            return list(
+                chain.from_iterable(ask(partial(flag_batch, schema, unavailable), X, schema, unavailable))
+            )
+        return schema.flags(X, unavailable)
 
     @property
     def _model(self) -> Any:
@@ -78,24 +95,45 @@ class TableEstimator(NotebookEstimator):
         except AttributeError:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
 
-    def _read(self, X: Any, y: Any = None, sample_weight: Any = None, *, reset: bool = True) -> Training:
+    def _read(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, *, reset: bool = True
+    ) -> Training:
         """Validate and encode. Without `reset`, through the fitted schema and target, for `partial_fit`."""
         self._check_parameters_were_saved()
+        scan = None
+        if is_source(X):
+            X = self._gather(X, y, sample_weight, groups)
+        if isinstance(X, Gathered):
+            X, y, sample_weight, groups, scan = X.X, X.y, X.weight, X.groups, X.scan
         X = as_rows(X)
         n_rows = open_frame(X).shape[0]
         y = self._one_target_a_row(y, n_rows) if self._task else None
         weight = read_weights(sample_weight, n_rows)
+        if scan and self._task != "classification":
+            weight[scan.extra] = 0
         kept = np.flatnonzero(weight)
         if len(kept) < n_rows:
             # Before anything is inferred, so that these rows leave no level, class or range behind.
             X, y = take_rows(X, kept), None if y is None else take_rows(y, kept)
         if reset:
-            schema = infer_schema(X, missing_codes=self.missing_codes, categorical=self.categorical)
+            census = scan.census if scan else None
+            schema = infer_schema(
+                X, missing_codes=self.missing_codes, categorical=self.categorical, census=census
+            )
             target = infer_target(y, self._task) if self._task else None
         else:
             schema, target = self._model.schema, self._model.target if self._task else None
         codes = target.encode(y) if target else np.zeros(len(kept))
-        return Training(schema, target, Dataset(schema.encode(X).values, codes, weight[kept]), kept, n_rows)
+        data = Dataset(schema.encode(X).values, codes, weight[kept])
+        training = Training(schema, target, data, kept, n_rows, groups)
+        return training.streamed(scan) if scan else training
+
+    def _gather(self, source: Any, y: Any, sample_weight: Any, groups: Any) -> Gathered:
+        if self._task and y is None:
+            raise InputError('With a path or a Dask dataframe, name the target: fit(source, "column").')
+        seed = int(generator(getattr(self, "random_state", 0)).integers(2**31))
+        columns = {"y": y, "sample_weight": sample_weight, "groups": groups}
+        return gather_named(source, columns, self.missing_codes, self.categorical, seed)
 
     def _check_parameters_were_saved(self) -> None:
         for name, value in vars(self).items():
@@ -142,15 +180,19 @@ class SupervisedEstimator(TableEstimator):
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            NumPy, pandas, polars or Arrow, with numbers, text, booleans and dates as they are.
+            NumPy, pandas, polars or Arrow, with numbers, text, booleans and dates as they are. Or a path or
+            a Dask dataframe, which is streamed if it is large; the other arguments then name its columns.
         y : array-like of shape (n_samples,)
             The target, without gaps.
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 counts as the row twice, and 0 leaves it out.
         """
-        training = self._read(X, y, sample_weight)
         with self._threads(), thread_limit():
-            self.model_ = training.model(self._fit_predictor(training.data, training.task))
+            training = self._read(X, y, sample_weight)
+            if training.every_row:
+                self.model_ = self._fit_stream(training)
+            else:
+                self.model_ = training.model(self._fit_predictor(training.data, training.task))
         return self
 
     def predict(self, X: Any, unavailable: Any = None) -> NDArray[Any]:
@@ -160,6 +202,7 @@ class SupervisedEstimator(TableEstimator):
         ----------
         X : table of shape (n_samples, n_features)
             Columns match those of fit by name, or by position in an array. Any cell may be a gap.
+            A path or a Dask dataframe is read batch by batch.
         unavailable : column names or bool array shaped like X, optional
             Gaps that say nothing about the row, as when a sensor is down. Other gaps are taken to be like
             those in training, where being missing may have carried information.
@@ -169,8 +212,22 @@ class SupervisedEstimator(TableEstimator):
         ndarray of shape (n_samples,)
             The expected value, or the likeliest class.
         """
+        return self._ask(self._model.decisions, X, unavailable)
+
+    def _ask(self, question: Callable[[Rows], Any], X: Any, unavailable: Any) -> Any:
+        """Of a table's encoded rows, or of each batch of a source."""
         with self._threads():
-            return self._model.predict(X, unavailable)
+            if not is_source(X):
+                return question(self._model.encode(X, unavailable))
+            return np.concatenate(list(ask(partial(of_rows, question), X, self._model.schema, unavailable)))
+
+    def _fit_stream(self, training: Training) -> Model:
+        notice(
+            f"{type(self).__name__} cannot use every row of a streamed table, so it learns from a random "
+            f"{len(training.data):,} of {training.schema.n_rows:,}. A larger memory budget (--memory) gives "
+            "it more, and the Auto, Gaussian and pattern estimators use them all."
+        )
+        return training.model(self._fit_predictor(training.data, training.task), used_sample=True)
 
     def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
         raise NotImplementedError
@@ -190,8 +247,7 @@ class TableClassifier(ClassifierMixin, SupervisedEstimator):
 
     def predict_proba(self, X: Any, unavailable: Any = None) -> Floats:
         """Each class's probability, of shape (n_samples, n_classes). Arguments are as for `predict`."""
-        with self._threads():
-            return self._model.predict_proba(X, unavailable)
+        return self._ask(self._model.outputs, X, unavailable)
 
 
 class CalibratedRegressor(TableRegressor):
@@ -212,8 +268,7 @@ class CalibratedRegressor(TableRegressor):
         ndarray of shape (n_samples, 2)
             Lower and upper ends.
         """
-        with self._threads():
-            return self._model.predict_interval(X, level, unavailable)
+        return self._ask(partial(self._model.interval, level=level), X, unavailable)
 
 
 class CalibratedClassifier(TableClassifier):
@@ -234,5 +289,4 @@ class CalibratedClassifier(TableClassifier):
         bool ndarray of shape (n_samples, n_classes)
             Columns follow `classes_`.
         """
-        with self._threads():
-            return self._model.predict_set(X, level, unavailable)
+        return self._ask(partial(self._model.label_sets, level=level), X, unavailable)

@@ -1,5 +1,6 @@
 """Conditional imputation."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,12 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from nanlearn.beliefs.imputer import fit_imputer
 from nanlearn.beliefs.model import MECHANISMS, Mechanism
 from nanlearn.core.data import Floats
+from nanlearn.core.errors import InputError
 from nanlearn.core.threads import thread_limit
 from nanlearn.estimators.base import TableEstimator
-from nanlearn.estimators.common import generator, is_whole, require, require_choice, with_counts
+from nanlearn.estimators.common import generator, is_whole, require, require_choice
 from nanlearn.models import FillingModel
+from nanlearn.streams.sources import is_source
 
 
 class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
@@ -52,16 +55,27 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit the Gaussian. `y` is ignored, and a weight of 2 counts as the row twice."""
+        """Fit the Gaussian. `y` is ignored, and a weight of 2 counts as the row twice.
+
+        X may be a path or a Dask dataframe, which is streamed if it is large. `sample_weight` then names
+        a column.
+        """
         require_choice("mechanism", self.mechanism, MECHANISMS)
-        training = self._read(X, None, sample_weight)
-        data = with_counts(training.data)
         with self._threads(), thread_limit():
-            self.model_ = FillingModel(training.schema, fit_imputer(data, training.task, self.mechanism))
+            training = self._read(X, None, sample_weight).with_counts()
+            imputer = fit_imputer(training.data, training.task, self.mechanism, training.stream)
+        if training.every_row:  # A sample may miss a constant column's value, or a category's first level.
+            imputer = replace(imputer, fallback=np.array([column.low for column in training.schema.columns]))
+        self.model_ = FillingModel(training.schema, imputer)
         return self
 
     def transform(self, X: Any, unavailable: Any = None) -> Any:
         """X with its gaps filled, in the same kind of table."""
+        if is_source(X):
+            raise InputError(
+                "transform takes a table in memory. Fill a large one batch by batch or, for a Dask "
+                "dataframe, with frame.map_partitions(imputer.transform, meta=...)."
+            )
         with self._threads():
             return self._model.fill(X, unavailable)
 

@@ -6,9 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from nanlearn.core.data import Dataset, Floats, Predictor, Task
+from nanlearn.core.errors import InputError
 from nanlearn.estimators.base import TableRegressor
 from nanlearn.estimators.common import generator, is_positive, require
+from nanlearn.estimators.training import Training
 from nanlearn.methods.sgd import AveragedSGD, descend, start_sgd
+from nanlearn.models import Model
+from nanlearn.streams.sources import is_source
+from nanlearn.streams.spool import Spool
 
 
 class ZeroImputedSGDRegressor(TableRegressor):
@@ -81,6 +86,10 @@ class ZeroImputedSGDRegressor(TableRegressor):
         The first batch fixes the columns' kinds and levels, so it should show a value in each. Centres and
         scales follow all the rows so far.
         """
+        if is_source(X):
+            raise InputError(
+                "partial_fit takes a table in memory. To stream a path or a Dask dataframe, use fit."
+            )
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
         with self._threads():
@@ -116,7 +125,19 @@ class ZeroImputedSGDRegressor(TableRegressor):
         return self._model.predictor
 
     def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
-        return self._descend(start_sgd(task.levels, bool(self.standardize), bool(self.fit_intercept)), data)
+        return self._descend(self._start(task), data)
+
+    def _fit_stream(self, training: Training) -> Model:
+        assert training.every_row
+        batches, state = training.every_row.batches, self._start(training.task)
+        if self.shuffle and not Spool.has_room(training.every_row.n_bytes):
+            return super()._fit_stream(training)
+        for data in Spool(batches).shuffled(generator(self.random_state)) if self.shuffle else batches:
+            state = self._descend(state, data)
+        return training.model(state)
+
+    def _start(self, task: Task) -> AveragedSGD:
+        return start_sgd(task.levels, bool(self.standardize), bool(self.fit_intercept))
 
     def _descend(self, state: AveragedSGD, data: Dataset) -> AveragedSGD:
         is_valid = self.step in ("auto", "theory") or is_positive(self.step)

@@ -1,16 +1,15 @@
 """What the estimators that choose on held-out rows share."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from nanlearn.core.data import Dataset, Ints
+from nanlearn.core.data import Ints
 from nanlearn.core.errors import InputError
 from nanlearn.core.threads import thread_limit
 from nanlearn.estimators.base import CalibratedClassifier, SupervisedEstimator
-from nanlearn.estimators.common import generator, is_whole, with_counts
+from nanlearn.estimators.common import generator, is_whole
 from nanlearn.estimators.training import Training
 from nanlearn.stack.fit import Plan, fit_stack
 from nanlearn.stack.folds import Fold, forward_folds, shuffled_folds
@@ -27,7 +26,8 @@ class StackedEstimator(SupervisedEstimator):
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            NumPy, pandas, polars or Arrow, with numbers, text, booleans and dates as they are.
+            NumPy, pandas, polars or Arrow, with numbers, text, booleans and dates as they are. Or a path or
+            a Dask dataframe, which is streamed if it is large; the other arguments then name its columns.
         y : array-like of shape (n_samples,)
             The target, without gaps.
         sample_weight : array-like of shape (n_samples,), optional
@@ -36,13 +36,16 @@ class StackedEstimator(SupervisedEstimator):
             Rows with the same label, such as one patient's visits, are held out together.
         """
         plan = self._plan()
-        training = self._read(X, y, sample_weight)
-        if len(training.data) < 2:
-            raise InputError("Choosing on held-out rows takes two rows or more, but there is only 1 sample.")
-        data = with_counts(self._weighted(training))
-        folds = self._folds(training, training.n_rows, groups)
         with self._threads(), thread_limit():
-            self.model_ = training.model(fit_stack(data, training.task, folds, plan))
+            training = self._read(X, y, sample_weight, groups)
+            if len(training.data) < 2:
+                raise InputError(
+                    "Choosing on held-out rows takes two rows or more, but there is only 1 sample."
+                )
+            folds = self._folds(training, training.n_rows, training.groups)
+            training = self._weighted(training).with_counts()
+            stack = fit_stack(training.data, training.task, folds, plan, training.stream)
+        self.model_ = training.model(stack, used_sample=True)
         return self
 
     @property
@@ -58,8 +61,8 @@ class StackedEstimator(SupervisedEstimator):
     def _plan(self) -> Plan:
         raise NotImplementedError
 
-    def _weighted(self, training: Training) -> Dataset:
-        return training.data
+    def _weighted(self, training: Training) -> Training:
+        return training
 
     @property
     def _seed(self) -> int:
@@ -83,6 +86,8 @@ class StackedEstimator(SupervisedEstimator):
             )
         if hasattr(cv, "split"):
             splits = cv.split(data.X, data.y, *([] if codes is None else [codes]))
+        elif training.every_row:
+            raise InputError("Ready-made splits cannot be applied to a streamed table. Give cv a splitter.")
         else:
             splits = (
                 [np.flatnonzero(np.isin(training.kept, np.arange(n_rows)[side])) for side in split]
@@ -101,14 +106,13 @@ class StackedEstimator(SupervisedEstimator):
 class StackedClassifier(StackedEstimator, CalibratedClassifier):
     class_weight: Any
 
-    def _weighted(self, training: Training) -> Dataset:
-        data = training.data
+    def _weighted(self, training: Training) -> Training:
         if self.class_weight is None:
-            return data
+            return training
         assert training.target is not None
-        codes, labels = data.y.astype(np.int64), np.asarray(training.target.classes).tolist()
+        labels = np.asarray(training.target.classes).tolist()
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
-            factors = 1 / np.bincount(codes, data.weight)
+            factors = 1 / training.class_totals
         elif isinstance(self.class_weight, Mapping) and set(self.class_weight) <= set(labels):
             factors = np.array([self.class_weight.get(label, 1.0) for label in labels], float)
         else:
@@ -118,8 +122,7 @@ class StackedClassifier(StackedEstimator, CalibratedClassifier):
             )
         if not (np.isfinite(factors) & (factors > 0)).all():
             raise InputError(f"Class weights must be positive numbers, but are {self.class_weight!r}.")
-        weight = data.weight * factors[codes]
-        return replace(data, weight=weight / weight.mean())
+        return training.reweighted(factors)
 
 
 def _group_codes(groups: Any, n_rows: int) -> Ints:

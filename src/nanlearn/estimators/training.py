@@ -1,7 +1,7 @@
 """From the arguments of `fit` to the arrays that the layers below learn from."""
 
 from collections.abc import Mapping, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,11 @@ from sklearn.utils import _safe_indexing
 
 from nanlearn.core.data import Dataset, Floats, Ints, Predictor, Task
 from nanlearn.core.errors import InputError
+from nanlearn.estimators.common import MOST_REPEATS, with_counts
 from nanlearn.models import Model
+from nanlearn.streams.encoded import EveryRow, class_totals, encode_every_row, scale_weights
+from nanlearn.streams.scan import Scan
+from nanlearn.streams.stream import Stream
 from nanlearn.tables import Schema, Target
 from nanlearn.tables.frames import as_array
 
@@ -23,6 +27,8 @@ class Training:
     target : None for a transformer, whose `data.y` is all zeros.
     kept : each row's position in the caller's table, to line up `groups` and ready-made splits.
     n_rows : the rows of the caller's table.
+    groups : as the caller gave them, or as the source's column did.
+    every_row : for a table that is streamed. `data` is then a sample, which counts as the caller's table.
     """
 
     schema: Schema
@@ -30,14 +36,52 @@ class Training:
     data: Dataset
     kept: Ints
     n_rows: int
+    groups: Any = None
+    every_row: EveryRow | None = None
 
     @property
     def task(self) -> Task:
         return Task(self.schema.levels, self.target.n_classes if self.target else 0)
 
-    def model(self, predictor: Predictor) -> Model:
+    @property
+    def stream(self) -> Stream | None:
+        return self.every_row.chunks() if self.every_row else None
+
+    @property
+    def class_totals(self) -> Floats:
+        """The weight of each class or, without classes, one total."""
+        return self.every_row.class_totals if self.every_row else class_totals(self.data, self.task.n_classes)
+
+    def streamed(self, scan: Scan) -> "Training":
+        """With the rows that this is a sample of."""
+        schema, target, every_row = encode_every_row(scan, self.schema, self.target)
+        data, extra = self.data, scan.extra[self.kept]
+        if extra.any():
+            # A class that needed extra rows must not gain weight by them.
+            codes, n_classes = data.y.astype(np.int64), self.task.n_classes
+            due = every_row.class_totals * np.count_nonzero(~extra) / scan.n_rows
+            is_rare = np.isin(np.arange(n_classes), codes[extra])
+            data = scale_weights(data, np.where(is_rare, due / class_totals(data, n_classes), 1.0))
+        return replace(self, schema=schema, target=target, data=data, every_row=every_row)
+
+    def reweighted(self, factors: Floats) -> "Training":
+        """With each class's weights in proportion to its factor, and a mean weight of 1."""
+        n_rows = self.every_row.n_rows if self.every_row else len(self.data)
+        factors = factors * n_rows / (factors @ self.class_totals)
+        every_row = self.every_row.scaled(factors) if self.every_row else None
+        return replace(self, data=scale_weights(self.data, factors), every_row=every_row)
+
+    def with_counts(self) -> "Training":
+        """With weights that can be read as numbers of rows."""
+        if not self.every_row:
+            return replace(self, data=with_counts(self.data))
+        are_repeats = self.every_row.heaviest <= MOST_REPEATS
+        return self if are_repeats else self.reweighted(np.ones(len(self.class_totals)))
+
+    def model(self, predictor: Predictor, *, used_sample: bool = False) -> Model:
         assert self.target is not None
-        return Model(self.schema, self.target, predictor)
+        sampled_rows = len(self.data) if used_sample and self.every_row else 0
+        return Model(self.schema, self.target, predictor, sampled_rows=sampled_rows)
 
 
 def as_rows(values: Any) -> Any:

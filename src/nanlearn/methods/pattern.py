@@ -28,6 +28,10 @@ class PatternIndex:
     read: Bools
     limits: Floats
 
+    def __post_init__(self) -> None:
+        if self.masks.ndim != 2 or not self.masks.shape[1:] == self.read.shape == self.limits.shape:
+            raise ValueError("A pattern index's arrays do not agree.")
+
     @cached_property
     def _keys(self) -> NDArray[Any]:
         return pattern_keys(self.masks)
@@ -77,6 +81,12 @@ class PatternByPattern:
     fallback: Affine | Supplied
     stand_in: bool
     clip: float
+
+    def __post_init__(self) -> None:
+        count, n_scores = len(self.index.masks), Loss(self.base.n_classes).n_scores
+        expected = (count,), (count, len(self.filling.cells), n_scores), (count, n_scores)
+        if (self.counts.shape, self.slopes.shape, self.offsets.shape) != expected:
+            raise ValueError("The patterns' models do not match their index.")
 
     def predict(self, rows: Rows) -> Floats:
         return self.filling.average(self._predict, rows)

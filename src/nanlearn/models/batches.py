@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nanlearn.core.chunks import row_slices
-from nanlearn.core.data import Rows
+from nanlearn.core.data import Ints, Rows
 from nanlearn.core.threads import thread_map
 from nanlearn.tables import Schema
 from nanlearn.tables.messages import notice, quoted
@@ -31,13 +31,16 @@ def by_chunks(function: Callable[[Rows], NDArray[Any]], rows: Rows) -> NDArray[A
 
 def notice_drift(schema: Schema, rows: Rows, unavailable: Any) -> None:
     """Say so when the batch's gaps are unlike training's, as the model would read meaning into them."""
-    drifted = schema.drift(rows, unavailable)
+    if schema.drift(rows, unavailable):
+        notice_drift_in(schema, schema.gap_counts(rows), unavailable)
+
+
+def notice_drift_in(schema: Schema, gap_counts: Ints, unavailable: Any) -> None:
+    drifted = schema.drift_in(gap_counts, unavailable)
     if not drifted:
         return
     named = {name: schema.names.index(name) for name in drifted[:_MOST_NAMED]}
-    rates = {
-        name: (np.isnan(rows.values[:, j]).mean(), schema.columns[j].gap_rate) for name, j in named.items()
-    }
+    rates = {name: (np.divide(*gap_counts[:, j]), schema.columns[j].gap_rate) for name, j in named.items()}
     changes = [f"{quoted(name)} {now:.0%}, against {before:.0%}" for name, (now, before) in rates.items()]
     if len(drifted) > _MOST_NAMED:
         changes.append(f"and {len(drifted) - _MOST_NAMED:,} more columns")

@@ -21,12 +21,14 @@ class Model:
     `encode` has read, for callers that ask several questions of one table.
 
     `target_gaps` are the codes that meant a gap in the training file's target, for reading later files.
+    `sampled_rows` is the size of the sample that stood in for a streamed table, where one was used.
     """
 
     schema: Schema
     target: Target
     predictor: Predictor
     target_gaps: tuple[str, ...] = ()
+    sampled_rows: int = 0
 
     @property
     def is_calibrated(self) -> bool:
@@ -34,7 +36,7 @@ class Model:
         return hasattr(self.predictor, "interval") and hasattr(self.predictor, "label_sets")
 
     def predict(self, table: Any, unavailable: Any = None) -> NDArray[Any]:
-        return self.decide(self.outputs(self.encode(table, unavailable)))
+        return self.decisions(self.encode(table, unavailable))
 
     def predict_proba(self, table: Any, unavailable: Any = None) -> Floats:
         if not self.target.n_classes:
@@ -58,6 +60,9 @@ class Model:
     def outputs(self, rows: Rows) -> Floats:
         """Means, (n, 1), or class probabilities, (n, n_classes)."""
         return self._floor(by_chunks(self.predictor.predict, rows))
+
+    def decisions(self, rows: Rows) -> NDArray[Any]:
+        return self.decide(self.outputs(rows))
 
     def decide(self, outputs: Floats) -> NDArray[Any]:
         """The prediction, (n,), that `outputs` stand for: the mean, or the likeliest class."""

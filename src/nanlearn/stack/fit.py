@@ -131,7 +131,8 @@ def _refit(lane: Lane, team: list[Candidate], stream: Chunks[Dataset] | None) ->
     waiting = list(dict.fromkeys([*(base for candidate in team for base in candidate.bases), *team]))
     while waiting:
         ready = [candidate for candidate in waiting if heads.keys() >= set(candidate.bases)]
-        fitted = thread_map(
+        # A stream shares each pass among all the threads, which one head to a thread would prevent.
+        fitted = (thread_map if stream is None else map)(
             lambda candidate: candidate.refit(training, [heads[b] for b in candidate.bases]), ready
         )
         heads.update(zip(ready, fitted, strict=True))

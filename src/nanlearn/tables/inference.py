@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from nanlearn.core.data import Floats, Ints
 from nanlearn.core.errors import InputError
 from nanlearn.tables import cells as arrays
 from nanlearn.tables import suspects
+from nanlearn.tables.census import Counts
 from nanlearn.tables.column import Column, as_number, loose_level
 from nanlearn.tables.frames import open_frame, positional_names
 from nanlearn.tables.limits import MAX_LEVELS, check_width
@@ -26,7 +27,14 @@ from nanlearn.tables.text.reading import Notation, settle
 _SAMPLE = 4096
 
 
-def infer_schema(table: Any, *, missing_codes: Any = None, categorical: Any = (), ignore: Any = ()) -> Schema:
+def infer_schema(
+    table: Any,
+    *,
+    missing_codes: Any = None,
+    categorical: Any = (),
+    ignore: Any = (),
+    census: Mapping[str, Counts] | None = None,
+) -> Schema:
     """Settle each column's kind, levels and range, and give a `DataNotice` for whatever looks wrong.
 
     Parameters
@@ -39,6 +47,8 @@ def infer_schema(table: Any, *, missing_codes: Any = None, categorical: Any = ()
         Columns to read as levels, whatever they look like.
     ignore : column names or positions
         Columns to leave out. Identifiers and free text are left out without being named.
+    census : dict of Counts, optional
+        If the table is a sample, the values of all rows. They settle the levels, but not rates and ranges.
     """
     frame = open_frame(table)
     _check_shape(frame.shape)
@@ -47,7 +57,13 @@ def infer_schema(table: Any, *, missing_codes: Any = None, categorical: Any = ()
     forced = set(select(categorical, names, "categorical (--categorical)"))
     ignored = set(select(ignore, names, "ignore (--ignore)"))
     used = [j for j in range(len(names)) if j not in ignored]
-    block = [j for j in used if frame.numeric[j] and j not in forced and not codes[j]]
+    counted = {
+        j: census[names[j]]
+        for j in used
+        if census and names[j] in census
+        if census[names[j]].is_complete or arrays.kind_of(frame.cells(j)) == "empty"
+    }
+    block = [j for j in used if frame.numeric[j] and not (j in forced or j in counted or codes[j])]
 
     plain = [Column(names[j], "number") for j in block]
     columns: dict[int, Column | None] = {}
@@ -55,9 +71,13 @@ def infer_schema(table: Any, *, missing_codes: Any = None, categorical: Any = ()
         columns.update(zip(block, _measured(plain, frame.numbers(block)), strict=True))
     gap_words: dict[str, dict[str, int]] = {}
     for j in used:
-        if j not in columns:
+        if j in counted:
+            columns[j] = _infer_counted(frame.cells(j), counted[j], names[j], codes[j], j in forced)
+        elif j not in columns:
             cells, gap_words[names[j]] = _typed(frame.cells(j), names[j], codes[j], j in forced)
-            columns[j] = _infer_column(cells, names[j], codes[j], j in forced)
+            columns[j] = column = _infer_column(cells, names[j], codes[j], j in forced)
+            if census and names[j] in census and column and column.levels:
+                raise _too_many_levels(names[j], "too many")
 
     kept = tuple(column for j in used if (column := columns[j]))
     notice_gap_words(gap_words)
@@ -88,19 +108,31 @@ def _notice_unused(identifiers: list[str], kept: Sequence[Column]) -> None:
 
 
 def _typed(
-    cells: pa.Array, name: str, codes: tuple[str, ...], forced: bool
+    cells: pa.Array, name: str, codes: tuple[str, ...], forced: bool, judged_by: pa.Array | None = None
 ) -> tuple[pa.Array, dict[str, int]]:
     """Text as what it spells, and the undeclared words that were read as gaps."""
     if arrays.kind_of(cells) != "text":
         return cells, {}
-    cells, found = settle(name, cells, Notation(typed=True), codes, "category" if forced else None).read(
-        cells
-    )
+    evidence = cells if judged_by is None else judged_by
+    reading = settle(name, evidence, Notation(typed=True), codes, "category" if forced else None)
+    cells, found = reading.read(cells)
     return cells, {word: count for word, count in found.items() if word not in codes}
 
 
-def _infer_column(cells: pa.Array, name: str, codes: tuple[str, ...], forced: bool) -> Column | None:
-    """None for an identifier or free text."""
+def _infer_counted(
+    sample: pa.Array, counted: Counts, name: str, codes: tuple[str, ...], forced: bool
+) -> Column | None:
+    values = counted.values
+    if arrays.kind_of(sample) == "category":
+        values = pa.DictionaryArray.from_arrays(np.arange(len(values)), values, ordered=sample.type.ordered)
+    values = _typed(values, name, codes, forced, sample if arrays.kind_of(sample) == "text" else None)[0]
+    return _infer_column(values, name, codes, forced, counted.counts)
+
+
+def _infer_column(
+    cells: pa.Array, name: str, codes: tuple[str, ...], forced: bool, repeats: Ints | None = None
+) -> Column | None:
+    """None for an identifier or free text. Each cell stands for its number of `repeats`."""
     kind = arrays.kind_of(cells)
     if kind == "empty":
         return Column(name, kind, gap_rate=1.0)
@@ -109,14 +141,11 @@ def _infer_column(cells: pa.Array, name: str, codes: tuple[str, ...], forced: bo
         return _measured([column], column.encode(cells)[0][:, None])[0]
 
     values, positions = arrays.distinct(cells)
-    counts = np.bincount(positions + 1, minlength=len(values) + 1)[1:]
+    counts = np.bincount(positions + 1, repeats, len(values) + 1)[1:].astype(np.int64)
     if not forced and pa.types.is_string(values.type) and suspects.is_identifier(values, counts):
         return None
     if (n_levels := np.count_nonzero(counts)) > MAX_LEVELS:
-        raise InputError(
-            f"Column {quoted(name)} has {n_levels:,} levels, and the limit is {MAX_LEVELS:,}. "
-            "Merge its rare levels, or leave it out (--ignore)."
-        )
+        raise _too_many_levels(name, f"{n_levels:,}")
     seen = _count_labels(values.filter(counts > 0), counts[counts > 0], codes)
     levels = tuple(seen if forced else _main_spellings(seen, name))
     if not (kind == "category" and cells.type.ordered):
@@ -125,6 +154,13 @@ def _infer_column(cells: pa.Array, name: str, codes: tuple[str, ...], forced: bo
         return Column(name, "empty", gap_rate=1.0)
     column = Column(name, "boolean" if kind == "boolean" else "category", levels, missing_codes=codes)
     return replace(column, gap_rate=float(np.isnan(column.encode(cells)[0]).mean()), high=len(levels) - 1.0)
+
+
+def _too_many_levels(name: str, how_many: str) -> InputError:
+    return InputError(
+        f"Column {quoted(name)} has {how_many} levels, and the limit is {MAX_LEVELS:,}. "
+        "Merge its rare levels, or leave it out (--ignore)."
+    )
 
 
 def _count_labels(values: pa.Array, counts: Ints, codes: tuple[str, ...]) -> Counter[str]:

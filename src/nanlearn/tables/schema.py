@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nanlearn.core.data import Bools, Floats, Rows
+from nanlearn.core.data import Bools, Floats, Ints, Rows
 from nanlearn.core.errors import InputError
 from nanlearn.tables.cells import refuse_infinite
 from nanlearn.tables.column import QUANTITIES, Column
@@ -130,14 +130,21 @@ class Schema:
 
         Columns named in `unavailable`, as given to `encode`, are passed over. So is a batch under 20 rows.
         """
-        if len(rows) < _DRIFT_ROWS:
-            return []
-        before = np.array([column.gap_rate for column in self.columns])
+        return self.drift_in(self.gap_counts(rows), unavailable) if len(rows) >= _DRIFT_ROWS else []
+
+    def gap_counts(self, rows: Rows) -> Ints:
+        """(2, d): each column's gaps, and the cells that they are counted among. Batches' counts add up."""
+        gaps = np.isnan(rows.values)
+        if rows.unavailable is None:
+            return np.array([gaps.sum(axis=0), np.full(len(self.columns), len(rows))])
         # Where training had gaps, an unavailable cell was declared or is a new level: neither is news.
-        counted = np.ones((1, len(before)), bool) if rows.unavailable is None else ~rows.unavailable
-        counted = np.broadcast_to(counted | self._complete, rows.values.shape)
-        n = np.maximum(counted.sum(axis=0), 1)
-        now = (np.isnan(rows.values) & counted).sum(axis=0) / n
+        counted = ~rows.unavailable | self._complete
+        return np.array([(gaps & counted).sum(axis=0), counted.sum(axis=0)])
+
+    def drift_in(self, gap_counts: Ints, unavailable: Any = None) -> list[str]:
+        """As `drift`, from the rows' `gap_counts`."""
+        before, n = np.array([column.gap_rate for column in self.columns]), np.maximum(gap_counts[1], 1)
+        now = gap_counts[0] / n
         pooled = (before * self.n_rows + now * n) / (self.n_rows + n)
         error = np.sqrt(pooled * (1 - pooled) * (1 / n + 1 / self.n_rows))
         drifted = (np.abs(now - before) >= np.maximum(_DRIFT_RATE, _DRIFT_ERRORS * error)) & (

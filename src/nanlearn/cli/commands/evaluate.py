@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from nanlearn.cli.options import Jobs, Level, ModelPath, Reading, TablePath, Unavailable
+from nanlearn.cli.options import Jobs, Level, ModelPath, Reading, Scale, TablePath, Unavailable
 
 
 def evaluate(
@@ -16,17 +16,19 @@ def evaluate(
     unavailable: Unavailable = None,
     jobs: Jobs = None,
     reading: Reading,
+    scale: Scale,
 ) -> None:
     """Score a model on rows whose target is known.
 
     Use rows that it was not fitted on. The scores come for all rows, and by their number of gaps.
     """
-    from nanlearn.cli.work.display import show
-    from nanlearn.cli.work.reading import read_labelled, read_model
+    from nanlearn.cli.work.display import progress, show
+    from nanlearn.cli.work.reading import at_scale, labelled_files, read_model
     from nanlearn.cli.work.scores import score_table
     from nanlearn.core.threads import thread_limit
 
-    with thread_limit(jobs):
+    with at_scale(scale), thread_limit(jobs), progress("Predicting"):
         fitted = read_model(model)
-        X, y = read_labelled(table, fitted, target, reading, unavailable)
-        show(score_table(fitted, X, y, level, unavailable))
+        files, target = labelled_files(table, fitted, target, reading, unavailable)
+        scores = score_table(fitted, files, target, level, unavailable)
+    show(scores)

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from typer import Option
 
-from nanlearn.cli.options import Jobs, Keep, Level, ModelPath, Reading, TablePath, Unavailable
-from nanlearn.cli.outputs import check_output
+from nanlearn.cli.options import Jobs, Keep, Level, ModelPath, Reading, Scale, TablePath, Unavailable
+from nanlearn.core.atomic import check_output
 
 
 def predict(
@@ -19,6 +19,7 @@ def predict(
     unavailable: Unavailable = None,
     jobs: Jobs = None,
     reading: Reading,
+    scale: Scale,
 ) -> None:
     """Predict each row of a table.
 
@@ -27,14 +28,14 @@ def predict(
     """
     check_output(out, model, table)
 
-    from nanlearn.cli.work.predictions import prediction_table
-    from nanlearn.cli.work.reading import read_for_model, read_model
-    from nanlearn.cli.work.startup import keep_arrow_from_loading_pandas
+    from nanlearn.cli.work.reading import at_scale, read_model, read_options
+    from nanlearn.cli.work.startup import keep_arrow_from_loading_pandas, progress_if_watched
     from nanlearn.core.threads import thread_limit
-    from nanlearn.tables.files import write_table
+    from nanlearn.streams import Files
+    from nanlearn.streams.answers import prediction_tables
+    from nanlearn.tables.files import write_batches
 
     keep_arrow_from_loading_pandas()
-    with thread_limit(jobs):
-        fitted = read_model(model)
-        rows = read_for_model(table, fitted, reading, unavailable, keep)
-        write_table(prediction_table(fitted, rows, level, unavailable, keep), out)
+    with at_scale(scale), thread_limit(jobs), progress_if_watched("Predicting", writes_stdout=out is None):
+        files = Files(table, read_options(reading))
+        write_batches(prediction_tables(read_model(model), files, level, unavailable, keep), out)

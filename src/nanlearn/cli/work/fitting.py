@@ -15,8 +15,7 @@ from nanlearn.core.errors import InputError
 
 def fit_method(method: str, training: TrainingTable, tuning: Tuning) -> Any:
     estimator = make_estimator(method, training, tuning)
-    groups = {} if training.groups is None else {"groups": training.groups}
-    estimator.fit(training.X, training.y, sample_weight=training.weight, **groups)
+    estimator.fit(training, None)
     estimator.model_ = replace(estimator.model_, target_gaps=training.target_gaps)
     return estimator
 

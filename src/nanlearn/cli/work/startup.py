@@ -1,6 +1,7 @@
 """Keep a short run short."""
 
 import sys
+from contextlib import AbstractContextManager, nullcontext
 
 import pyarrow as pa
 
@@ -22,3 +23,12 @@ def keep_arrow_from_loading_pandas() -> None:
         pa.array([])
     finally:
         sys.meta_path.remove(finder)
+
+
+def progress_if_watched(label: str, *, writes_stdout: bool) -> AbstractContextManager[None]:
+    """A progress bar, unless nobody would see it or it would be drawn among the output's rows."""
+    if not sys.stderr.isatty() or (writes_stdout and (sys.stdout.isatty() or not sys.stdout.seekable())):
+        return nullcontext()
+    from nanlearn.cli.work.display import progress
+
+    return progress(label)

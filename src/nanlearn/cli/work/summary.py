@@ -39,12 +39,20 @@ def model_facts(estimator: Any, X: pa.Table, source: str) -> list[Fact]:
             ("Method", f"{type(estimator).__name__}. Score it on other rows with `nanlearn evaluate`.")
         ]
     return [
-        ("Read", f"{count(len(X), 'row')} of {source}"),
+        ("Read", f"{count(model.schema.n_rows, 'row')} of {source}"),
+        *([("Streamed", _use_of_rows(model))] if len(X) < model.schema.n_rows else []),
         ("Columns", _columns(model.schema)),
         ("Target", _target(model.target)),
         *_gaps(model.schema, X),
         *learned,
     ]
+
+
+def _use_of_rows(model: Model) -> str:
+    sample = f"a random sample of {model.sampled_rows:,}"
+    if isinstance(model.predictor, Stack):
+        return f"smooth models learned from every row; trees, selection and calibration from {sample}"
+    return f"this method learned from {sample if model.sampled_rows else 'every row'}"
 
 
 def _columns(schema: Schema) -> str:
@@ -61,13 +69,19 @@ def _target(target: Target) -> str:
 
 def _gaps(schema: Schema, X: pa.Table) -> list[Fact]:
     mask = np.isnan(schema.encode(X).values)
-    if not mask.any():
+    rates, n_patterns = (
+        np.array([column.gap_rate for column in schema.columns]),
+        len(find_patterns(mask).masks),
+    )
+    if not rates.any():
         return [("Gaps", "none; later rows may still have some")]
-    rates, n_patterns = mask.mean(axis=0), len(find_patterns(mask).masks)
     worst = [j for j in np.argsort(-rates, kind="stable")[:_MOST_NAMED] if rates[j]]
     complete = count(int((~mask.any(axis=1)).sum()), "complete row")
+    patterns = f", in {count(n_patterns, 'pattern')}; {complete}"
+    if len(X) < schema.n_rows:
+        patterns = f"; the sample has {count(n_patterns, 'pattern')} and {complete}"
     return [
-        ("Gaps", f"{share(rates.mean())} of cells, in {count(n_patterns, 'pattern')}; {complete}"),
+        ("Gaps", f"{share(rates.mean())} of cells{patterns}"),
         ("", "most in " + ", ".join(f"{schema.names[j]} ({share(rates[j])})" for j in worst)),
     ]
 

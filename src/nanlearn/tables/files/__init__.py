@@ -3,6 +3,7 @@
 from nanlearn.tables.files.options import ReadOptions
 from nanlearn.tables.files.plan import as_typed
 from nanlearn.tables.files.read import Part, read_batches, read_parts, read_table
+from nanlearn.tables.files.size import table_bytes
 from nanlearn.tables.files.write import write_batches, write_table
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "read_batches",
     "read_parts",
     "read_table",
+    "table_bytes",
     "write_batches",
     "write_table",
 ]

@@ -37,6 +37,19 @@ class Tally:
     blank_rows: int = 0
     totals: int = 0
 
+    def __add__(self, other: "Tally") -> "Tally":
+        words = {
+            name: self.gap_words.get(name, Counter()) + other.gap_words.get(name, Counter())
+            for name in self.gap_words | other.gap_words
+        }
+        return Tally(words, self.blank_rows + other.blank_rows, self.totals + other.totals)
+
+    def take(self) -> "Tally":
+        """What has been counted so far. This tally starts again."""
+        taken = replace(self)
+        self.gap_words, self.blank_rows, self.totals = {}, 0, 0
+        return taken
+
     def announce(self) -> None:
         notice_gap_words(self.gap_words)
         if self.blank_rows:

@@ -1,0 +1,72 @@
+"""Paths and Dask dataframes in the place of a table."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from nanlearn.core.atomic import check_output
+from nanlearn.core.errors import InputError
+from nanlearn.models import Model
+from nanlearn.streams.answers import prediction_tables
+from nanlearn.streams.roles import Special
+from nanlearn.streams.scan import Gathered, gather
+from nanlearn.streams.sources import is_dask_frame, is_source, with_options
+from nanlearn.tables.files import write_batches
+from nanlearn.tables.names import as_list
+
+
+def gather_named(
+    source: Any, columns: Mapping[str, Any], missing_codes: Any, categorical: Any, seed: int
+) -> Gathered:
+    """`columns` has the arguments y, sample_weight and groups, which here name columns of the source."""
+    for argument, name in columns.items():
+        if not isinstance(name, str | None):
+            raise InputError(
+                f"With a path or a Dask dataframe, {argument} must be the name of one of its columns, "
+                f"not a {type(name).__name__}."
+            )
+    special = Special(columns["y"], columns["sample_weight"], columns["groups"])
+    # Positions count the columns that are learned from, not the file's, so they wait for the schema.
+    codes = missing_codes if isinstance(missing_codes, Mapping) else {None: missing_codes}
+    source = with_options(
+        source,
+        missing_codes={name: codes[name] for name in codes if isinstance(name, str | None)},
+        categorical=[name for name in [*as_list(categorical), special.group] if isinstance(name, str)],
+    )
+    return gather(source, special, categorical, seed)
+
+
+def write_predictions(
+    estimator: Any,
+    source: Any,
+    out: str | PathLike[str],
+    *,
+    keep: Any = (),
+    level: float | None = None,
+    unavailable: Any = None,
+) -> None:
+    """Predict from file to file in bounded memory, as `nanlearn predict` does.
+
+    Parameters
+    ----------
+    estimator : fitted nanlearn regressor or classifier
+    source : path, Files or Dask dataframe
+        A file, or a folder of Parquet or CSV files.
+    out : str or path
+        CSV, TSV or Parquet, by its ending. It appears whole or not at all, with a row for each input row.
+    keep : column names
+        Copied to the output, such as an ID.
+    level : float in (0, 1), optional
+        Of the intervals, 0.9 by default. For a classifier, it adds the sets of classes.
+    unavailable : column names, optional
+        Columns whose gaps say nothing about the rows. The source may lack them.
+    """
+    model = getattr(estimator, "_model", None)
+    if not isinstance(model, Model):
+        raise InputError(f"write_predictions takes a nanlearn predictor, not a {type(estimator).__name__}.")
+    if not is_source(source):
+        raise InputError("write_predictions takes a path or a Dask dataframe. For a table, use predict.")
+    check_output(Path(out), *([] if is_dask_frame(source) else [Path(with_options(source).path)]))
+    with estimator._threads():
+        write_batches(prediction_tables(model, source, level, unavailable, keep), out)

@@ -1,0 +1,97 @@
+"""A model's answers on a source, batch by batch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nanlearn.core.data import Ints, Rows
+from nanlearn.core.errors import InputError
+from nanlearn.models import Model
+from nanlearn.models.batches import notice_drift_in
+from nanlearn.streams.sources import Batch, in_batch, open_batches, with_options
+from nanlearn.tables import Schema
+from nanlearn.tables.files import as_typed
+from nanlearn.tables.files.plan import Tally
+from nanlearn.tables.messages import quoted
+from nanlearn.tables.names import as_list
+
+_USUAL_LEVEL = 0.9
+
+Question = Callable[[pa.Table, Rows], Any]
+"""Of a batch, as it was read and as it was encoded. It must be picklable."""
+
+
+def ask(
+    question: Question,
+    source: Any,
+    schema: Schema,
+    unavailable: Any = None,
+    *,
+    expected: Sequence[str] = (),
+    keep: Sequence[str] = (),
+) -> Iterator[Any]:
+    """The answer for each batch, in order. Notices are about the whole table, and come after the last."""
+    if any(isinstance(item, bool | np.bool_) or np.ndim(item) for item in as_list(unavailable)):
+        raise InputError("With a path or a Dask dataframe, unavailable must name columns, not mark cells.")
+    unavailable = as_list(unavailable) or None
+    source = with_options(source, unavailable=unavailable or ())
+    batches = open_batches(source, expected=expected, schema=schema, keep=keep).named("Predicting")
+    tally, gap_counts = Tally(), np.zeros((2, len(schema.columns)), np.int64)
+    for answer, passed_over, counts in batches.map(_answer, question, schema, unavailable):
+        tally, gap_counts = tally + passed_over, gap_counts + counts
+        yield answer
+    tally.announce()
+    notice_drift_in(schema, gap_counts, unavailable)
+
+
+def _answer(batch: Batch, question: Question, schema: Schema, unavailable: Any) -> tuple[Any, Tally, Ints]:
+    rows = in_batch(batch, schema.encode, unavailable)
+    return in_batch(batch, question, rows), batch.tally, schema.gap_counts(rows)
+
+
+def of_rows(function: Callable[[Rows], Any], table: pa.Table, rows: Rows) -> Any:
+    return function(rows)
+
+
+def flag_batch(schema: Schema, unavailable: Any, table: pa.Table, rows: Rows) -> list[str]:
+    return schema.flags(table, unavailable)
+
+
+def prediction_tables(
+    model: Model, source: Any, level: float | None, unavailable: Any, keep: Any
+) -> Iterator[pa.Table]:
+    """What `nanlearn predict` writes."""
+    keep = as_list(keep)
+    question = partial(_prediction_table, model, level, as_list(unavailable) or None, keep)
+    return ask(question, source, model.schema, unavailable, keep=keep)
+
+
+def _prediction_table(
+    model: Model, level: float | None, unavailable: Any, keep: list[str], table: pa.Table, rows: Rows
+) -> pa.Table:
+    columns = _answers(model, rows, level)
+    columns["n_missing"] = np.isnan(rows.values).sum(axis=1)
+    columns["flags"] = pa.array(model.flags(table, unavailable), pa.string())
+    kept = {name: as_typed(table, name) for name in keep}
+    if clashes := [name for name in kept if name in columns]:
+        raise InputError(f"--keep {quoted(clashes[0])} has the name of an output column. Rename it.")
+    return pa.table(kept | columns)
+
+
+def _answers(model: Model, rows: Rows, level: float | None) -> dict[str, Any]:
+    outputs, labels = model.outputs(rows), model.target.labels
+    decisions = model.decide(outputs)
+    # Typed by hand, since a batch with no rows would not show that its labels are text.
+    columns = {"prediction": pa.array(decisions, pa.string() if decisions.dtype == object else None)}
+    if labels:
+        columns |= {f"proba_{label}": outputs[:, k] for k, label in enumerate(labels)}
+        if level is not None:
+            sets = ["|".join(compress(labels, members)) for members in model.label_sets(rows, level)]
+            columns["set"] = pa.array(sets, pa.string())
+    elif level is not None or model.is_calibrated:
+        columns["lower"], columns["upper"] = model.interval(rows, _USUAL_LEVEL if level is None else level).T
+    return columns

@@ -1,0 +1,123 @@
+"""Every row of a streamed table as numbers, and the figures that a sample would get wrong."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from nanlearn.core.chunks import CHUNK_CELLS, row_slices
+from nanlearn.core.data import Dataset, Floats
+from nanlearn.streams.roles import Special
+from nanlearn.streams.scan import Scan
+from nanlearn.streams.sources import in_batch
+from nanlearn.streams.stream import Stream
+from nanlearn.tables import Schema, Target
+from nanlearn.tables.column import QUANTITIES
+from nanlearn.tables.scans import for_kernels, summarise
+
+
+@dataclass(frozen=True)
+class EveryRow:
+    """batches : of `Dataset`, none of them empty.
+
+    class_totals : the weight of each class or, without classes, one total.
+    heaviest : the largest weight, or infinity if any is not a whole number.
+    """
+
+    batches: Stream
+    n_rows: int
+    n_bytes: int
+    class_totals: Floats
+    heaviest: float
+
+    def chunks(self, cells: int = CHUNK_CELLS) -> Stream:
+        return self.batches.flat_map(_slices, cells).named("Learning from every row, pass {}")
+
+    def scaled(self, factors: Floats) -> "EveryRow":
+        """With each row's weight multiplied by its class's factor."""
+        return replace(
+            self,
+            batches=self.batches.map(scale_weights, factors),
+            class_totals=self.class_totals * factors,
+            heaviest=np.inf,
+        )
+
+
+@dataclass(frozen=True)
+class _Extent:
+    """`lows` and `highs` are of the columns, then the target, then the weights."""
+
+    n_gaps: Floats
+    class_totals: Floats
+    n_fractions: int
+    lows: Floats
+    highs: Floats
+
+    def __add__(self, other: "_Extent") -> "_Extent":
+        return _Extent(
+            self.n_gaps + other.n_gaps,
+            self.class_totals + other.class_totals,
+            self.n_fractions + other.n_fractions,
+            np.minimum(self.lows, other.lows),
+            np.maximum(self.highs, other.highs),
+        )
+
+
+def encode_every_row(
+    scan: Scan, schema: Schema, target: Target | None
+) -> tuple[Schema, Target | None, EveryRow]:
+    """`schema` and `target` have the right kinds and levels, and get the right rates and ranges."""
+    n_bytes = 8 * scan.n_rows * (len(schema.columns) + 2)
+    encoded = scan.batches.map(in_batch, _encode, scan.special, schema, target)
+    batches = encoded.named("Encoding").kept(n_bytes).named("Measuring")
+    extent = batches.sum(_measure, target.n_classes if target else 0)
+    columns = []
+    for j, column in enumerate(schema.columns):
+        if column.kind in QUANTITIES:
+            column = replace(column, low=float(extent.lows[j]), high=float(extent.highs[j]))
+        columns.append(replace(column, gap_rate=float(extent.n_gaps[j] / scan.n_rows)))
+    if target and not target.n_classes:
+        target = replace(target, never_negative=bool(extent.lows[-2] >= 0))
+    heaviest = np.inf if extent.n_fractions else float(extent.highs[-1])
+    return (
+        replace(schema, columns=tuple(columns), n_rows=scan.n_rows),
+        target,
+        EveryRow(batches, scan.n_rows, n_bytes, extent.class_totals, heaviest),
+    )
+
+
+def class_totals(data: Dataset, n_classes: int) -> Floats:
+    if n_classes < 2:
+        return np.array([data.weight.sum()])
+    return np.bincount(data.y.astype(np.int64), data.weight, n_classes)
+
+
+def scale_weights(data: Dataset, factors: Floats) -> Dataset:
+    """`factors` has one for each class, or one for all rows."""
+    return replace(data, weight=data.weight * factors[data.y.astype(np.int64) if len(factors) > 1 else 0])
+
+
+def _encode(table: pa.Table, special: Special, schema: Schema, target: Target | None) -> Dataset:
+    return Dataset(
+        schema.encode(table.drop_columns(special.names)).values,
+        target.encode(table.select([special.target])) if target else np.zeros(len(table)),
+        table[special.weight].to_numpy().astype(float) if special.weight else np.ones(len(table)),
+    )
+
+
+def _measure(data: Dataset, n_classes: int) -> _Extent:
+    n_gaps, lows, highs = summarise(for_kernels(data.X))
+    return _Extent(
+        n_gaps,
+        class_totals(data, n_classes),
+        int(np.count_nonzero(data.weight != data.weight.round())),
+        np.append(lows, [data.y.min(), data.weight.min()]),
+        np.append(highs, [data.y.max(), data.weight.max()]),
+    )
+
+
+def _slices(data: Dataset, cells: int) -> Sequence[Dataset]:
+    # Dask hands over read-only arrays, for which numba would compile every kernel again.
+    data = Dataset(*map(for_kernels, (data.X, data.y, data.weight)))
+    return [data[part] for part in row_slices(*data.X.shape, cells)]

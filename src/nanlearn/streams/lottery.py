@@ -1,0 +1,94 @@
+"""Samples that merge. Each row draws a random number, and the lowest numbers win wherever their rows lie."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from nanlearn.core.data import Bools, Floats, Ints
+from nanlearn.tables.cells import distinct, from_arrow
+from nanlearn.tables.census import joined
+from nanlearn.tables.limits import MAX_CLASSES
+
+_PER_CLASS = 5
+
+
+@dataclass(frozen=True)
+class Tickets:
+    """Rows, with the numbers that they drew and their places in the whole table."""
+
+    table: pa.Table
+    numbers: Floats
+    places: Ints
+
+    @classmethod
+    def joined(cls, lots: Sequence["Tickets"]) -> "Tickets":
+        return cls(
+            joined([lot.table for lot in lots]),
+            np.concatenate([lot.numbers for lot in lots]),
+            np.concatenate([lot.places for lot in lots]),
+        )
+
+    def where(self, chosen: Bools) -> "Tickets":
+        rows = self.table.filter(chosen)
+        table = pa.table(list(map(_compact, rows.columns)), rows.column_names)
+        return Tickets(table, self.numbers[chosen], self.places[chosen])
+
+
+@dataclass(frozen=True)
+class Uniform:
+    """A simple random sample of `size` rows, among a few more. No number above `bar` can still win."""
+
+    size: int
+    lots: tuple[Tickets, ...]
+    bar: float = 1.0
+
+    def __add__(self, other: "Uniform") -> "Uniform":
+        bar = min(self.bar, other.bar)
+        hopeful = (lot.where(lot.numbers <= bar) for lot in other.lots)
+        both = Uniform(self.size, (*self.lots, *hopeful), bar)
+        if sum(len(lot.numbers) for lot in both.lots) < 1.25 * self.size:
+            return both
+        winners = both.winners()
+        return Uniform(self.size, (winners,), float(winners.numbers.max()))
+
+    def winners(self) -> Tickets:
+        rows = Tickets.joined(self.lots)
+        if len(rows.numbers) <= self.size:
+            return rows
+        return rows.where(rows.numbers <= np.partition(rows.numbers, self.size - 1)[self.size - 1])
+
+
+@dataclass(frozen=True)
+class OfEachClass:
+    """A few rows for each value of the target, however rare. None once there are too many for classes."""
+
+    target: str | None
+    rows: Tickets | None
+
+    @classmethod
+    def among(cls, target: str | None, rows: Tickets) -> "OfEachClass":
+        if target is None:
+            return cls(target, None)
+        codes = distinct(from_arrow(rows.table[target], target))[1]
+        counts = np.bincount(codes + 1)
+        if np.count_nonzero(counts) > MAX_CLASSES:
+            return cls(target, None)
+        rank = np.empty(len(codes), np.int64)
+        rank[np.lexsort((rows.numbers, codes))] = np.arange(len(codes)) - np.repeat(
+            np.cumsum(counts) - counts, counts
+        )
+        return cls(target, rows.where(rank < _PER_CLASS))
+
+    def __add__(self, other: "OfEachClass") -> "OfEachClass":
+        if self.rows is None or other.rows is None:
+            return OfEachClass(self.target, None)
+        return OfEachClass.among(self.target, Tickets.joined([self.rows, other.rows]))
+
+
+def _compact(cells: pa.ChunkedArray) -> pa.Array:
+    """Without the levels of the rows that lost, which for an identifier would add up to the whole column."""
+    if pa.types.is_dictionary(cells.type) and not cells.type.ordered:
+        return cells.cast(cells.type.value_type).combine_chunks().dictionary_encode()
+    return cells.combine_chunks()
