@@ -19,7 +19,7 @@ COMPLETE = NEW.dropna(subset=["sbp", "dose", "ward"])
 
 def with_seed_noise(name):
     """Rounding can flip a tree's split, a choice between candidates or the epoch at which a fit stops."""
-    return name.startswith(("Auto", "NeuMiss"))
+    return name.startswith(("Auto", "Fourier", "NeuMiss"))
 
 
 @pytest.mark.parametrize("name", SUPERVISED)

@@ -59,7 +59,7 @@ class BlockBelief:
         """The weighted sum of the rows' covariances, (D, D)."""
         of_row, starts, columns, offsets = self.layout
         total = np.zeros((self.mean.shape[1],) * 2)
-        block_weight = np.bincount(of_row, weight, len(starts) - 1)
+        block_weight = np.asarray(np.bincount(of_row, weight, len(starts) - 1), float)
         _accumulate(block_weight, starts, columns, offsets, self.blocks, total)
         return total + np.tril(total, -1).T
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Design:
     knots, bends : (quantities, K). To a standardised value is added the line through these points, flat
         past the ends. Without knots, margins keep their shape.
     slope : what then remains of the standardised value itself.
+    absent_is_level : if not, a category's gap is NaN across its indicators.
     """
 
     source: Ints
@@ -39,11 +40,12 @@ class Design:
     knots: Floats
     bends: Floats
     slope: float
+    absent_is_level: bool = True
 
     def __post_init__(self) -> None:
         shapes = {array.shape for array in (self.source, self.state, self.centre, self.scale)}
         sound = len(shapes) == 1 and self.source.ndim == 1 and self.knots.ndim == 2
-        sound = sound and self.knots.shape == self.bends.shape and (self.source >= 0).all()
+        sound = sound and self.knots.shape == self.bends.shape and bool((self.source >= 0).all())
         if not (sound and np.array_equal(self.state == QUANTITY, np.arange(self.width) < len(self.knots))):
             raise ValueError("A design's arrays do not agree.")
 
@@ -68,6 +70,11 @@ class Design:
         _encode(
             values, self.source, self.state, self.centre, self.scale, self.knots, self.bends, self.slope, Z
         )
+        if not self.absent_is_level:
+            Z[:, self.n_quantities :][
+                np.isnan(values[:, self.source[self.n_quantities :]])
+                & (self.state[self.n_quantities :] > ABSENT)
+            ] = np.nan
         if rows.unavailable is not None:
             Z[rows.unavailable[:, self.source]] = np.nan
         return Z
@@ -88,6 +95,7 @@ def fit_design(
     *,
     normalise: float = 0.0,
     mask_columns: bool = False,
+    absent_is_level: bool = True,
     chunks: Chunks[Dataset] | None = None,
 ) -> Design:
     """Standardise the quantities and give each category's levels, and its absence, an indicator.
@@ -110,7 +118,10 @@ def fit_design(
     absent_share = 1 - marginals.observed / marginals.rows
     for j, shares in enumerate(np.split(level_weights / marginals.rows, np.cumsum(levels))[:-1]):
         if levels[j]:
-            indicators += [(j, *state) for state in _indicated_states(np.append(absent_share[j], shares))]
+            indicators += [
+                (j, *state)
+                for state in _indicated_states(np.append(absent_share[j] * absent_is_level, shares))
+            ]
         elif mask_columns and 1e-9 < absent_share[j] < 1 - 1e-9:
             indicators.append((j, ABSENT, absent_share[j]))
     source, state, share = np.array(indicators).reshape(-1, 3).T
@@ -131,6 +142,7 @@ def fit_design(
         knots,
         bends,
         slope,
+        absent_is_level,
     )
 
 
@@ -142,7 +154,7 @@ def _first_observed(X: Floats) -> Floats:
 
 
 def _tally(chunk: Dataset, levels: tuple[int, ...], origin: Floats) -> _Tally:
-    level_weights = [np.empty(0)]
+    level_weights: list[Any] = [np.empty(0)]
     for j in np.flatnonzero(levels):
         codes = np.nan_to_num(chunk.X[:, j], nan=-1).astype(np.int64) + 1
         level_weights.append(np.bincount(codes, chunk.weight, levels[j] + 1)[1:])

@@ -167,7 +167,7 @@ def _statistics(chunk: Encoded, model: Factor) -> _Sums:
     misfit = weight @ (residuals**2 @ (1 / model.noise) + np.sum(factors**2, axis=1))
     log_det = pattern_weight @ (~patterns.masks @ np.log(model.noise) - np.linalg.slogdet(spread)[1])
     cross = np.where(observed, Z, 0).T @ (first * weight[:, None])
-    return _Sums(second.sum(axis=0), ~patterns.masks.T @ second, cross, -float(misfit + log_det) / 2)
+    return _Sums(second.sum(axis=0), (1.0 - patterns.masks.T) @ second, cross, -float(misfit + log_det) / 2)
 
 
 def _solve(sums: _Sums, marginals: Marginals) -> Factor:

@@ -23,13 +23,13 @@ class Imputer:
 
     def fill(self, rows: Rows) -> Floats:
         """(n, d): conditional means for quantities, and the likeliest level for categories."""
-        return self._decode(rows.values, self.beliefs.believe(self._without_absent_levels(rows)).mean)
+        return self._decode(rows.values, self.beliefs.believe(rows).mean)
 
     def draw(self, rows: Rows, rng: np.random.Generator) -> Floats:
         """(n, d): one draw of the gaps, independent from row to row."""
         drawn = np.empty(rows.values.shape)
         for part in row_slices(len(rows), self.beliefs.design.width):
-            belief = self.beliefs.believe(self._without_absent_levels(rows[part]))
+            belief = self.beliefs.believe(rows[part])
             drawn[part] = self._decode(rows.values[part], belief.draw(rng), belief.mean, rng)
         return drawn
 
@@ -58,10 +58,6 @@ class Imputer:
             for j in np.flatnonzero(self.levels)
         ]
         return [(int(j), block) for j, block in blocks if len(block)]
-
-    def _without_absent_levels(self, rows: Rows) -> Rows:
-        """To be filled, a category's gap must be an unknown level, not a level of its own."""
-        return rows.blank(np.isnan(rows.values) & (self.levels > 0)) if self.levels.any() else rows
 
     def _decode(
         self,
@@ -92,7 +88,9 @@ def fit_imputer(
     data: Dataset, task: Task, mechanism: Mechanism = "random", chunks: Chunks[Dataset] | None = None
 ) -> Imputer:
     """Ignores y."""
-    beliefs = fit_beliefs(data, task, BeliefSpec(mechanism), joint=False, chunks=chunks).model
+    beliefs = fit_beliefs(
+        data, task, BeliefSpec(mechanism, joint=False, absent_is_level=False), chunks=chunks
+    ).model
     levels, fallback = np.array(task.levels, np.int64), np.zeros(len(task.levels))
     # A category's lowest code is the level that a lone indicator leaves implied.
     others = np.setdiff1d(np.arange(len(levels)), beliefs.design.source[: beliefs.design.n_quantities])

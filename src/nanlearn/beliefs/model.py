@@ -34,16 +34,21 @@ class BeliefSpec:
         "mean" is mean imputation, to compare with.
     normalise : how far margins go from their own shape (0) to the normal one (1).
     shrinkage : imaginary rows of independent columns, per real row.
+    joint : whether y is one more column of the fit. That is much more efficient, if y is near linear.
+    absent_is_level : whether a category's gap is a level of its own, which suits prediction, or an unknown
+        one, which suits estimation.
     """
 
     mechanism: Mechanism = "random"
     normalise: float = 0.0
     shrinkage: float = 0.0
+    joint: bool = True
+    absent_is_level: bool = True
 
     @property
     def name(self) -> str:
         margins = {0.0: [], 1.0: ["normal margins"]}.get(self.normalise, ["softened margins"])
-        return ", ".join([self.mechanism, *margins, *(["shrunk"] if self.shrinkage else [])])
+        return ", ".join([self.mechanism, *margins])
 
 
 @dataclass(frozen=True)
@@ -81,9 +86,9 @@ class _Targets(NamedTuple):
 
 
 def fit_beliefs(
-    data: Dataset, task: Task, spec: BeliefSpec, *, joint: bool = True, chunks: Chunks[Dataset] | None = None
+    data: Dataset, task: Task, spec: BeliefSpec, *, chunks: Chunks[Dataset] | None = None
 ) -> JointFit:
-    """Fit X, jointly with y unless told otherwise, which is much more efficient. Beliefs never read y.
+    """Fit a model of X. Its beliefs never read y, even if its fit did.
 
     chunks : all the rows, if `data` is only a sample of them.
     """
@@ -93,13 +98,14 @@ def fit_beliefs(
         task.levels,
         normalise=spec.normalise,
         mask_columns=spec.mechanism == "mask",
+        absent_is_level=spec.absent_is_level,
         chunks=chunks,
     )
     if spec.mechanism == "mean":
         certain = Factor(np.zeros(design.width), np.zeros((design.width, 1)), np.full(design.width, 1e-12))
         return JointFit(BeliefModel(design, certain), np.empty((design.width, 0)), np.empty(0))
     targets = _Targets(1, 0.0, 1.0)
-    if joint and task.n_classes <= 32:
+    if spec.joint and task.n_classes <= 32:
         targets = _Targets(task.n_classes, *target_units(data, chunks))
     if design.width > WIDEST_DENSE or (spec.mechanism == "factor" and design.width < 2):
         spec = replace(spec, mechanism="factor" if design.width > 1 else "random")

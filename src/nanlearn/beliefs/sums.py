@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nanlearn.core.data import Floats, Singles
+from nanlearn.core.data import Floats
 from nanlearn.core.jit import kernel
 
 
@@ -42,7 +42,7 @@ def marginal_statistics(chunk: Encoded, origin: Floats | None = None) -> Margina
     return Marginals(weight.sum(), observed, total, squares)
 
 
-def weighted_gram(rows: Floats | Singles, weight: Floats) -> Floats:
+def weighted_gram(rows: Floats, weight: Floats) -> Floats:
     """The sum of weight * row * row', by the symmetric BLAS product."""
     if not (weight == 1).all():
         rows = rows * np.sqrt(weight, dtype=rows.dtype)[:, None]

@@ -55,5 +55,5 @@ def row_slices(n_rows: int, width: int, cells: int = CHUNK_CELLS) -> list[slice]
     return [slice(start, stop) for start, stop in pairwise(n_rows * i // count for i in range(count + 1))]
 
 
-def in_memory(data: Dataset, cells: int = CHUNK_CELLS) -> InMemory[Dataset]:
-    return InMemory([data[part] for part in row_slices(*data.X.shape, cells)])
+def in_memory(data: Dataset) -> InMemory[Dataset]:
+    return InMemory([data[part] for part in row_slices(len(data), data.X.shape[1])])

@@ -95,8 +95,8 @@ def formula(estimator: Any, X: Any, *, unavailable: Any = None) -> Any:
 
 def _is_linear(predictor: Predictor) -> bool:
     match predictor:
-        case Stack(members=members):
-            return all(isinstance(head, LinearHead) for member in members for head in member.heads)
+        case Stack(blend=blend):
+            return all(isinstance(head, LinearHead) for member in blend.members for head in member.heads)
         case ImputeThen(imputer=imputer, learner=Affine()):
             return not isinstance(imputer, SuppliedFill)
         case NeuMiss(network=network):

@@ -82,8 +82,10 @@ def _main_beliefs(model: Model) -> BeliefModel:
             "This model holds no belief about what its gaps might contain, so it cannot say what to measure. "
             "Use an Auto or a Gaussian estimator (--method auto or gaussian)."
         )
-    owners = np.repeat(np.arange(len(stack.members)), [len(member.heads) for member in stack.members])
-    return stack.members[np.bincount(owners, stack.weights).argmax()].beliefs
+    owners = np.repeat(
+        np.arange(len(stack.blend.members)), [len(member.heads) for member in stack.blend.members]
+    )
+    return stack.blend.members[np.bincount(owners, stack.blend.weights).argmax()].beliefs
 
 
 def _gaps(model: Model, beliefs: BeliefModel, rows: Rows) -> Iterator[tuple[Ints, int, Candidates]]:

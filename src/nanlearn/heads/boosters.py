@@ -92,6 +92,10 @@ class _LightGBM:
         self.booster = lightgbm.Booster(self.settings, rows)
 
     def grow(self) -> bool:
+        # LightGBM keeps its verbosity per thread, and this may be a new one. Any call with settings sets it.
+        self.booster.predict(
+            np.zeros((1, self.n_features)), 0, 1, verbosity=-1, num_threads=self.settings["num_threads"]
+        )
         before = self.rounds
         for _ in range(self.ROUNDS):
             checkpoint()

@@ -1,6 +1,7 @@
 """Trees as flat arrays, walked without the library that grew them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +38,7 @@ class Forest:
         shapes = {array.shape for array in (self.feature, self.threshold, self.gap_goes_right, self.value)}
         if shapes != {(count,)} or self.children.shape != (count, 2) or self.roots.ndim != 1:
             raise ValueError("A forest's arrays do not agree.")
-        bounds = [
+        bounds: list[tuple[Nodes, Any, int]] = [
             (self.roots, 0, count),
             (self.feature, 0, self.n_features),
             (self.children, np.arange(count)[:, None], count),

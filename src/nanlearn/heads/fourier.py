@@ -35,7 +35,7 @@ def averaged_waves(phases: Floats, variances: Floats) -> Singles:
     return waves
 
 
-def phase_slopes(waves: Singles, amplitudes: Floats | Singles) -> Floats:
+def phase_slopes(waves: Singles, amplitudes: Floats) -> Floats:
     """(n, F): the derivative of `waves @ amplitudes`, one score, in each wave's phase."""
     F = waves.shape[1] // 2
     return waves[:, :F] * amplitudes[F:] - waves[:, F:] * amplitudes[:F]

@@ -190,7 +190,7 @@ def _newton_move(evidence: Evidence, fit: _Fit, targets: Floats, weight: Floats)
     cross = sums.cross - np.outer(sums.features, sums.targets) / sums.weight
     restraint = 1e-4 * gram.diagonal()[-D * q :].mean() + sums.squares / sums.rows + 1e-9
     penalties = np.append(fit.penalty / _prior(head, fit.decay) ** 2, np.full(D * q, restraint))
-    return np.linalg.solve(gram + np.diag(penalties), cross)[-D * q :].reshape(D, q).astype(float)
+    return np.linalg.solve(gram + np.diag(penalties), cross)[-D * q :].reshape(D, q)
 
 
 def _next_direction(
@@ -252,7 +252,7 @@ def _project(evidence: Evidence, projections: Floats) -> _Projected:
     return _Projected(evidence.belief.mean @ projections, projections.T @ cross, cross)
 
 
-def _features(evidence: Evidence, *more: Floats | Singles) -> Singles:
+def _features(evidence: Evidence, *more: Floats) -> Singles:
     return np.concatenate([evidence.belief.mean, *more], axis=1, dtype=np.float32)
 
 

@@ -29,25 +29,36 @@ OFFSET_STRENGTH = 10.0
 
 @dataclass(frozen=True)
 class PatternHead:
-    """masks : (p, d), the table's absent cells. slopes : (p, D, n_scores). offsets : (p, n_scores)."""
+    """masks : (p, d), the table's absent cells. counts : (p,). slopes : (p, D, n_scores). offsets : (p, n_scores)."""
 
     base: LinearHead
     masks: Bools
+    counts: Ints
     slopes: Floats
     offsets: Floats
 
     def scores(self, evidence: Evidence) -> Floats:
-        scores, pattern = self.base.scores(evidence), self.find(evidence.rows)
+        rows, filled = evidence.rows, evidence.belief.mean
+        scores, pattern = self.base.scores(evidence), self.find(rows)
         found = np.flatnonzero(pattern >= 0)
-        scores[found] += np.einsum("nd,ndk->nk", evidence.belief.mean[found], self.slopes[pattern[found]])
-        scores[found] += self.offsets[pattern[found]]
+        scores[found] += (
+            np.einsum("nd,ndk->nk", filled[found], self.slopes[pattern[found]]) + self.offsets[pattern[found]]
+        )
+        if rows.unavailable is not None:
+            # Such a row could be in any pattern that agrees with its other cells.
+            hit = np.flatnonzero(rows.unavailable.any(axis=1))
+            absent, observed = rows.absent[hit], ~np.isnan(rows.values[hit])
+            conflicts = absent @ (1.0 - self.masks.T) + observed @ (1.0 * self.masks.T)
+            odds = (conflicts == 0) * self.counts
+            corrections = filled[hit] @ self.slopes + self.offsets[:, None]
+            scores[hit] += np.einsum("np,pnk->nk", odds / (odds.sum(axis=1, keepdims=True) + 1), corrections)
         return scores
 
     def assess(self, evidence: Evidence) -> tuple[Floats, Floats]:
         return self.scores(evidence), self.base.variance(evidence)
 
     def find(self, rows: Rows) -> Ints:
-        """Each row's pattern, or -1. A row with an unavailable cell could be in several, and gets none."""
+        """Each row's pattern, or -1. A row with an unavailable cell has none."""
         pattern = find_patterns(np.concatenate([self.masks, rows.absent])).of_row[len(self.masks) :]
         pattern[pattern >= len(self.masks)] = -1
         if rows.unavailable is not None:
@@ -81,17 +92,22 @@ def pattern_stages(training: Training, base: LinearHead) -> Stages:
         np.add.reduceat(np.column_stack([variance, filled])[order], starts[:-1]) / patterns.counts[:, None]
     )[chosen]
 
-    doubt, noise = means[:, 0] + 0.15 * variance.mean() + 1e-3, np.ones(len(chosen))
+    error, noise = 1.0, np.ones(len(chosen))
     if base.loss.is_squared:
-        error = np.average((y - scores[:, 0]) ** 2, weights=weight)
-        noise = max(error - variance.mean(), 0.2 * error) + means[:, 0] + 1e-12
+        error = float(np.average((y - scores[:, 0]) ** 2, weights=weight)) + 1e-12
+        noise = max(error - variance.mean(), 0.2 * error) + means[:, 0]
+    doubt = means[:, 0] + 0.1 * variance.mean() + 0.02 * error  # the base may be wrong about full rows too
     width, covariance = filled.shape[1], training.fit.model.law.covariance
     whitener = np.linalg.inv(np.linalg.cholesky(covariance + 0.003 * np.eye(width)))
     precisions = np.outer(noise / doubt, np.append(1 / OFFSET_STRENGTH, np.ones(width)))
 
     k = base.loss.n_scores
     head = PatternHead(
-        base, patterns.masks[chosen], np.zeros((len(chosen), width, k)), np.zeros((len(chosen), k))
+        base,
+        patterns.masks[chosen],
+        patterns.counts[chosen],
+        np.zeros((len(chosen), width, k)),
+        np.zeros((len(chosen), k)),
     )
     for strength in STRENGTHS:
         prior = _Prior(means[:, 1:], whitener, precisions / strength)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nanlearn.beliefs.sums import weighted_gram
 from nanlearn.core.chunks import Chunks
-from nanlearn.core.data import Floats, Singles
+from nanlearn.core.data import Floats
 from nanlearn.heads.losses import Loss
 
 
@@ -23,7 +23,7 @@ class Normal(NamedTuple):
     squares: float
 
 
-def normal_sums(features: Floats | Singles, targets: Floats, weight: Floats) -> Normal:
+def normal_sums(features: Floats, targets: Floats, weight: Floats) -> Normal:
     """Features may be single precision, which halves the cost of their Gram matrix."""
     weighted = targets * weight[:, None]
     products = features.T @ np.column_stack([weight, weighted]).astype(features.dtype)

@@ -57,8 +57,10 @@ class TreeView:
         return np.fmax(values[:, self.coded] * self.is_category + 1, 0).astype(np.int64)
 
 
-def fit_view(training: Training, projections: Floats, *, keep_gaps: bool) -> tuple[TreeView, Singles]:
-    """The view, and the training rows' features.
+def fit_view(
+    training: Training, projections: Floats, *, keep_gaps: bool, without: int | None = None
+) -> tuple[TreeView, Singles]:
+    """The view of every column but `without`, and the training rows' features.
 
     There a category with many levels gets effects from other rows only. Its own would give away the target.
     """
@@ -67,10 +69,11 @@ def fit_view(training: Training, projections: Floats, *, keep_gaps: bool) -> tup
         training.fit.model.design,
     )
     levels, direct = np.array(training.task.levels), _direct_columns(training)
+    direct = direct[design.source[direct] != without]
     is_read = np.isin(np.arange(len(levels)), design.source[direct])
     flagged = np.flatnonzero(is_read & (levels == 0) & (np.isnan(X).sum(axis=0) >= FEWEST_GAPS))
     categories = np.flatnonzero(levels > (1 if training.loss.n_scores == 1 else np.inf))
-    coded = np.concatenate([flagged, categories])
+    coded = np.concatenate([flagged, categories[categories != without]])
     sizes = np.maximum(levels[coded], 1) + 1
     starts = np.cumsum(sizes) - sizes
     hidden = np.flatnonzero(np.isin(design.source[direct], flagged) & keep_gaps)
@@ -85,7 +88,7 @@ def fit_view(training: Training, projections: Floats, *, keep_gaps: bool) -> tup
     )
 
     states, centred = view.states(X), y - np.average(y, weights=weight)
-    for c, column in enumerate(coded):
+    for c, column in enumerate(coded.tolist()):
         own = _effects(states[:, c], centred, weight, sizes[c]) if levels[column] else np.array([1.0, 0.0])
         effects[starts[c] : starts[c] + sizes[c]] = own
         typical[c] = np.average(own[states[:, c]], weights=weight)
@@ -95,7 +98,7 @@ def fit_view(training: Training, projections: Floats, *, keep_gaps: bool) -> tup
         [view.features(part.evidence.rows, part.evidence.belief.mean) for part in training.in_memory.chunks]
     )
     fold = np.random.default_rng(training.seed).integers(CROSS_FITS, size=len(y))
-    for c in np.flatnonzero(levels[coded] > FEW_LEVELS):
+    for c in np.flatnonzero(levels[coded] > FEW_LEVELS).tolist():
         for k in range(CROSS_FITS):
             others = _effects(states[:, c], centred, weight * (fold != k), sizes[c])
             features[fold == k, len(direct) + c] = others[states[fold == k, c]]

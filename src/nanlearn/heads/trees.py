@@ -57,12 +57,22 @@ class TreeHead:
         return scores, variance
 
 
-def tree_stages(training: Training, base: LinearHead, start: Head | None = None, *, growth: Growth) -> Stages:
+def tree_stages(
+    training: Training,
+    base: LinearHead,
+    start: Head | None = None,
+    *,
+    growth: Growth,
+    without: int | None = None,
+) -> Stages:
     """Each stage adds a few rounds of boosting, from `start` or from a constant."""
     data, loss = training.data, training.loss
     constant = loss.constant(data.y, data.weight)
     view, features = fit_view(
-        training, base.slopes if growth.reads_linear else base.slopes[:, :0], keep_gaps=growth.keep_gaps
+        training,
+        base.slopes if growth.reads_linear else base.slopes[:, :0],
+        keep_gaps=growth.keep_gaps,
+        without=without,
     )
     if not features.shape[1]:
         yield Stage(base.scores, lambda: base)

@@ -71,7 +71,7 @@ class HeldOut:
         while True:
             weights = self.blend(scores[kept], evenness)
             if len(kept) == 1 or weights.min() >= SMALLEST_WEIGHT:
-                return np.bincount(kept, weights, len(scores))
+                return np.eye(len(scores))[kept].T @ weights
             kept = np.delete(kept, weights.argmin())
 
     def _derivatives(self, scores: Floats, blended: Floats) -> tuple[Floats, Floats]:

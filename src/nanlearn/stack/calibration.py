@@ -81,8 +81,10 @@ class Spread:
         scores, variance, disagreement = assessment
         hats = [np.interp(scores[:, 0], self.knots, peak) for peak in np.eye(len(self.knots))]
         doubts = [np.log1p(variance / self.floor), np.log1p(10 * disagreement / (self.floor + variance))]
-        core = np.column_stack([*hats, *doubts, rows.absent.mean(axis=1)])
-        return np.hstack([CORE_PRIOR * core, np.nan_to_num(self.design.encode(rows)[:, :MAX_COLUMNS])])
+        lost = np.zeros(rows.values.shape) if rows.unavailable is None else rows.unavailable
+        core = np.column_stack([*hats, *doubts, rows.absent.mean(axis=1), lost.mean(axis=1)])
+        cells = np.nan_to_num(self.design.encode(rows)[:, :MAX_COLUMNS])
+        return np.hstack([CORE_PRIOR * core, cells, 2.0 * lost[:, :MAX_COLUMNS]])
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,9 @@ class Calibration:
 
         offsets = ends(self.absent)
         if rows.unavailable is not None:
-            offsets = np.where(rows.unavailable.any(axis=1)[:, None], ends(self.unavailable), offsets)
+            offsets = np.where(
+                np.any(rows.unavailable, axis=1, keepdims=True), ends(self.unavailable), offsets
+            )
         return assessment.scores + offsets
 
     def label_sets(self, rows: Rows, assessment: Assessment, level: float) -> Bools:
@@ -190,7 +194,7 @@ def _banded_quantiles(values: Floats, outcomes: Outcomes, tail_slope: float) -> 
     n_bands = int(np.clip(len(values) // ROWS_PER_BAND, 1, MAX_BANDS))
     edges = np.unique(np.quantile(variance, np.arange(1, n_bands) / n_bands))
     band_of = np.searchsorted(edges, variance)
-    normal, centres, table = NormalDist(), [], []
+    normal, centres, table = NormalDist(), list[float](), []
     for band in np.unique(band_of):
         rows = np.flatnonzero(band_of == band)
         if len(rows) < ROWS_PER_BAND / 2 and centres:

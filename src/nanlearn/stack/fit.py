@@ -9,13 +9,12 @@ import numpy as np
 from nanlearn.beliefs.model import BeliefSpec, JointFit, Mechanism, fit_beliefs, target_units
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Dataset, Floats, Task
-from nanlearn.core.threads import thread_map
-from nanlearn.heads.evidence import Head, Training
 from nanlearn.heads.losses import Loss
 from nanlearn.stack.calibration import calibrate
+from nanlearn.stack.cast import Cast
 from nanlearn.stack.folds import Fold
 from nanlearn.stack.menu import LINEAR, Menu, Survey, belief_menu, full_menu, survey
-from nanlearn.stack.model import Estimate, Member, Stack, Trial
+from nanlearn.stack.model import Estimate, Stack, Trial
 from nanlearn.stack.race import Candidate, Course, Lane
 from nanlearn.stack.rehearsal import rehearse
 from nanlearn.stack.search import CLEARLY, Search
@@ -53,11 +52,10 @@ def fit_stack(
     search = Search(course)
     search.run(belief_menu(table, plan.mechanism, plan.normalise), plan.menu(table, task))
     weight_of = _weigh(search, plan.blends)
-    teams: dict[Lane, list[Candidate]] = {}
-    for candidate in weight_of:
-        teams.setdefault(candidate.lane, []).append(candidate)
-    weights = np.array([weight_of[candidate] for team in teams.values() for candidate in team])
-    refits = [_refit(lane, team, stream) for lane, team in teams.items()]
+    cast = Cast(course, weight_of)
+    if search.is_rich and not course.is_late:
+        cast.add_understudies()
+    blend, fit = cast.refit(stream)
 
     def loss_of(scores: Floats, n_folds: int = len(folds)) -> float:
         return course.held_out(n_folds).mean_loss(scores) * units[1] ** 2
@@ -79,14 +77,13 @@ def fit_stack(
 
     estimate = None
     if not plan.blends and loss.is_squared:
-        estimate = _estimate(course, next(iter(teams)).spec, refits[0][1], stream)
+        estimate = _estimate(course, cast.lead.lane.spec, fit, stream)
     constant = np.tile(loss.constant(data.y, data.weight), (len(course.held_out(len(folds)).y), 1))
     return Stack(
-        tuple(member for member, _ in refits),
-        weights,
+        blend,
         loss,
         *units,
-        calibrate(task, *rehearse(course, teams, weights)),
+        calibrate(task, *rehearse(cast)),
         tuple(map(trial, search.tried)),
         blend_loss(len(folds)),
         loss_of(_baseline_scores(course)),
@@ -112,29 +109,11 @@ def _baseline_scores(course: Course) -> Floats:
 
 def _estimate(course: Course, spec: BeliefSpec, fit: JointFit, stream: Chunks[Dataset] | None) -> Estimate:
     """Bent margins, shrinkage and mask columns help to predict, but would change what is estimated."""
-    plain = BeliefSpec("random" if spec.mechanism == "mask" else spec.mechanism)
-    if plain != spec:
+    plain = BeliefSpec("random" if spec.mechanism == "mask" else spec.mechanism, absent_is_level=False)
+    if replace(plain, absent_is_level=True) != spec or any(course.task.levels):
         fit = fit_beliefs(course.data, course.task, plain, chunks=stream)
     return Estimate(fit.model.design, fit.slopes[:, 0], float(fit.intercept[0]), spec.mechanism)
 
 
 def _standardise(data: Dataset, centre: float, scale: float) -> Dataset:
     return replace(data, y=(data.y - centre) / scale)
-
-
-def _refit(lane: Lane, team: list[Candidate], stream: Chunks[Dataset] | None) -> tuple[Member, JointFit]:
-    data, task = lane.course.data, lane.course.task
-    training = Training(
-        data, task, fit_beliefs(data, task, lane.spec, chunks=stream), lane.course.seed, stream
-    )
-    heads: dict[Candidate, Head] = {}
-    waiting = list(dict.fromkeys([*(base for candidate in team for base in candidate.bases), *team]))
-    while waiting:
-        ready = [candidate for candidate in waiting if heads.keys() >= set(candidate.bases)]
-        # A stream shares each pass among all the threads, which one head to a thread would prevent.
-        fitted = (thread_map if stream is None else map)(
-            lambda candidate: candidate.refit(training, [heads[b] for b in candidate.bases]), ready
-        )
-        heads.update(zip(ready, fitted, strict=True))
-        waiting = [candidate for candidate in waiting if candidate not in heads]
-    return Member(training.fit.model, tuple(heads[candidate] for candidate in team)), training.fit

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,7 +86,7 @@ class Menu(NamedTuple):
 
     linear : the first judges the models of X, and is what the other heads build on.
     trees : the first boosts the best smooth head, and shows how much the others may find.
-    deep_trees : only where it finds a lot.
+    deep_trees : in their place, where it finds a lot.
     """
 
     linear: tuple[Recipe, ...]
@@ -117,22 +117,22 @@ def full_menu(table: Survey, task: Task) -> Menu:
     # More rows bear larger trees and longer steps.
     size = float(np.clip(table.n_rows / 10_000, 1, 64))
 
-    def trees(name: str, growth: Growth, boosts: bool = False) -> Recipe:
+    def trees(name: str, growth: Growth, start: Any = None) -> Recipe:
         leaves = growth.leaves and round(growth.leaves * size**0.5)
         grown = replace(growth, leaves=leaves, rate=growth.rate * size**0.2)
-        return Recipe(name, partial(tree_stages, growth=grown), patience=2, grows=True, boosts=boosts)
+        return Recipe(name, partial(tree_stages, growth=grown), patience=2, grows=True, start=start)
 
     usual = (
-        trees("random trees on the smooth fit", Growth(24, 5, 0.5, 0.06, random_splits=True), boosts=True),
+        trees("random trees on the smooth fit", Growth(24, 5, 0.5, 0.06, random_splits=True), "smooth"),
         trees("small trees", Growth(6, 5, 0.3, 0.06, keep_gaps=True)),
         trees("random trees", Growth(12, 3, 0.5, 0.08, random_splits=True, reads_linear=True)),
     )
     deep: tuple[Recipe, ...] = (
         trees("large trees", Growth(32, 10, 0.25, 0.05, by_split=True, keep_gaps=True)),
-        trees("large trees on the smooth fit", Growth(32, 10, 0.4, 0.04), boosts=True),
+        trees("large trees on the linear fit", Growth(32, 10, 0.4, 0.04), "linear"),
     )
     if task.n_classes <= 2 and table.n_rows * table.width <= 2_000_000:
-        deep += (trees("fully grown trees", Growth(None, 3, 1.0, 0.06)),)
+        deep += (trees("fully grown trees", Growth(None, 3, 0.8, 0.07)),)
     return Menu(linear, smooth, usual, deep)
 
 

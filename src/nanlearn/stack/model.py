@@ -1,7 +1,7 @@
 """The fitted stack: a blend of heads, with its calibration and the record of how it was chosen."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -45,39 +45,66 @@ class Estimate:
     mechanism: str
 
 
-class Answers(NamedTuple):
-    """Of each head: scores (heads, n, n_scores), and their variance over the gaps (heads, n)."""
+@dataclass(frozen=True)
+class Understudy:
+    """Trees that were grown without a column, and take `share` of the answer where it is unavailable.
 
-    scores: Floats
-    variances: Floats
+    A belief knows only the linear part of what the other columns say of the lost one. They know it all.
+    """
 
-    def blend(self, weights: Floats) -> Assessment:
-        """weights : (heads,), or (heads, n) to differ by row."""
-        weights = weights.reshape(len(weights), -1)
-        scores, shares = np.sum(weights[:, :, None] * self.scores, axis=0), weights / weights.sum(axis=0)
-        disagreement = np.sum(shares * np.mean((self.scores - scores) ** 2, axis=2), axis=0)
-        return Assessment(scores, np.sum(shares * self.variances, axis=0), disagreement)
+    column: int
+    beliefs: BeliefModel
+    head: Head
+    share: float
 
 
-def answers(members: tuple[Member, ...], rows: Rows) -> Answers:
-    pairs = []
-    for member in members:
-        evidence = Evidence.of(rows, member.beliefs)
-        pairs += [head.assess(evidence) for head in member.heads]
-    return Answers(*map(np.array, zip(*pairs, strict=True)))
+@dataclass(frozen=True)
+class Blend:
+    """weights : one for each head, member after member."""
+
+    members: tuple[Member, ...]
+    weights: Floats
+    understudies: tuple[Understudy, ...] = ()
+
+    def scores(self, rows: Rows) -> Floats:
+        weighted = zip(self.weights, self._heads(rows), strict=True)
+        scores = np.asarray(sum(weight * head.scores(evidence) for weight, (head, evidence) in weighted))
+        for hit, understudy, evidence in self._understudies(rows):
+            scores[hit] += understudy.share * (understudy.head.scores(evidence) - scores[hit])
+        return scores
+
+    def assess(self, rows: Rows) -> Assessment:
+        each, variances = map(
+            np.array, zip(*(head.assess(evidence) for head, evidence in self._heads(rows)), strict=True)
+        )
+        scores, shares = np.tensordot(self.weights, each, 1), self.weights / self.weights.sum()
+        variance, disagreement = shares @ variances, shares @ np.mean((each - scores) ** 2, axis=2)
+        for hit, understudy, evidence in self._understudies(rows):
+            own_scores, own_variance = understudy.head.assess(evidence)
+            scores[hit] += understudy.share * (own_scores - scores[hit])
+            variance[hit] += understudy.share * (own_variance - variance[hit])
+        return Assessment(scores, variance, disagreement)
+
+    def _heads(self, rows: Rows) -> Iterator[tuple[Head, Evidence]]:
+        for member in self.members:
+            evidence = Evidence.of(rows, member.beliefs)
+            yield from ((head, evidence) for head in member.heads)
+
+    def _understudies(self, rows: Rows) -> Iterator[tuple[Bools, Understudy, Evidence]]:
+        for understudy in self.understudies:
+            if rows.unavailable is not None and (hit := rows.unavailable[:, understudy.column]).any():
+                yield hit, understudy, Evidence.of(rows[hit], understudy.beliefs)
 
 
 @dataclass(frozen=True)
 class Stack:
     """Heads work on the target less `centre`, over `scale`.
 
-    weights : one for each head, member after member.
     held_out_loss : the blend's. A little optimistic, as the same rows chose it.
     baseline_loss, constant_loss : on the same rows, of mean imputation + a linear model, and of a constant.
     """
 
-    members: tuple[Member, ...]
-    weights: Floats
+    blend: Blend
     loss: Loss
     centre: float
     scale: float
@@ -89,18 +116,10 @@ class Stack:
     estimate: Estimate | None = None
 
     def predict(self, rows: Rows) -> Floats:
-        scores, weights = 0.0, iter(self.weights)
-        for member in self.members:
-            evidence = Evidence.of(rows, member.beliefs)
-            for head in member.heads:
-                scores = scores + next(weights) * head.scores(evidence)
-        return self.loss.mean(np.asarray(self.centre + self.scale * scores))
+        return self.loss.mean(self.centre + self.scale * self.blend.scores(rows))
 
     def interval(self, rows: Rows, level: float) -> Floats:
-        return self.centre + self.scale * self.calibration.interval(rows, self._assess(rows), level)
+        return self.centre + self.scale * self.calibration.interval(rows, self.blend.assess(rows), level)
 
     def label_sets(self, rows: Rows, level: float) -> Bools:
-        return self.calibration.label_sets(rows, self._assess(rows), level)
-
-    def _assess(self, rows: Rows) -> Assessment:
-        return answers(self.members, rows).blend(self.weights)
+        return self.calibration.label_sets(rows, self.blend.assess(rows), level)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Recipe:
 
     patience : stages without a gain after which it stops.
     grows : whether more rows can bear more stages, as with boosting.
-    boosts : whether it builds on the best smooth head, besides the linear one.
+    start : the head that boosting starts from, if any: the linear one, or the best smooth one.
     judges : whether, if it is far ahead, it is also tried on the other models of X.
     """
 
@@ -35,7 +35,7 @@ class Recipe:
     stages: Callable[..., Stages]
     patience: int = 1
     grows: bool = False
-    boosts: bool = False
+    start: Literal["linear", "smooth"] | None = None
     judges: bool = False
 
 
@@ -122,10 +122,7 @@ class Candidate:
         if self.runs:
             thread_map(partial(self._reach, self.best), range(len(self.runs), n_folds))
         for index in islice(count(), self.most_stages):
-            if (
-                any(len(self.runs[k].stages) <= index for k in range(n_folds) if k in self.runs)
-                or not self.runs
-            ):
+            if not self.runs or any(len(run.stages) <= index for run in self.runs.values()):
                 thread_map(partial(self._reach, index), range(n_folds))
             if all(len(run.stages) <= index for run in self.runs.values()):
                 break
@@ -137,6 +134,12 @@ class Candidate:
 
     def scores(self, n_folds: int) -> Floats:
         return self._scores_at(self.best, n_folds)
+
+    def replay(self, recipe: Recipe) -> "Candidate":
+        """Another recipe, taken on every fold to the stage that was best for this one."""
+        other = Candidate(self.lane, recipe, self.bases, best=self.best)
+        thread_map(partial(other._reach, self.best), range(len(self.runs)))
+        return other
 
     def head(self, k: int) -> Head:
         """The head fitted in fold k."""

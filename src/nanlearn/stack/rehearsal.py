@@ -5,43 +5,28 @@ import numpy as np
 from nanlearn.core.data import Bools, Floats, Ints, Rows
 from nanlearn.core.threads import thread_map
 from nanlearn.stack.calibration import Assessment, Outcomes
-from nanlearn.stack.model import Member, answers
-from nanlearn.stack.race import Candidate, Course, Lane
+from nanlearn.stack.cast import Cast
 
-BLANKED_ROWS = 2000
+BLANKED_ROWS = 2400
 BLANKED_CELLS = 200_000
 
 
-def rehearse(
-    course: Course, teams: dict[Lane, list[Candidate]], weights: Floats
-) -> tuple[Outcomes, Outcomes]:
+def rehearse(cast: Cast) -> tuple[Outcomes, Outcomes]:
     """Each fold's own heads answer its rows, so that nothing which saw a row's target scores it."""
-    data, folds = course.data, course.folds
-    lead = next(iter(teams)).split(0).training.fit
-    importance = np.sqrt(
-        np.bincount(lead.model.design.source, np.sum(lead.slopes**2, axis=1), data.X.shape[1])
-    )
-    share = int(np.clip(BLANKED_CELLS / max(lead.model.design.width, 1), 300, BLANKED_ROWS)) // len(folds) + 1
-    rng = np.random.default_rng(course.seed)
-
-    def members(k: int) -> tuple[Member, ...]:
-        return tuple(
-            Member(lane.split(k).training.fit.model, tuple(c.head(k) for c in team))
-            for lane, team in teams.items()
-        )
+    data, folds, rng = cast.course.data, cast.course.folds, np.random.default_rng(cast.course.seed)
 
     def outcomes(indices: list[Ints], *, blank: bool) -> Outcomes:
         pooled = data[np.concatenate(indices)]
         rows, edges = Rows(pooled.X), np.cumsum([0, *map(len, indices)])
         if blank:
-            rows = rows.blank(_outages(importance, len(rows), rng))
-        parts = thread_map(
-            lambda k: answers(members(k), rows[edges[k] : edges[k + 1]]).blend(weights), range(len(folds))
-        )
+            rows = rows.blank(_outages(cast.importance, len(rows), rng))
+        parts = thread_map(lambda k: cast.in_fold(k).assess(rows[edges[k] : edges[k + 1]]), range(len(folds)))
         return Outcomes(
             rows, Assessment(*map(np.concatenate, zip(*parts, strict=True))), pooled.y, pooled.weight
         )
 
+    width = max(cast.lead.lane.split(0).held.design.width, 1)
+    share = int(np.clip(BLANKED_CELLS / width, 300, BLANKED_ROWS)) // len(folds) + 1
     some = [np.resize(rng.permutation(fold.held), min(share, 3 * len(fold.held))) for fold in folds]
     return outcomes([fold.held for fold in folds], blank=False), outcomes(some, blank=True)
 

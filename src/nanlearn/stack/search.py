@@ -1,5 +1,6 @@
 """Try the candidates, spending time only on those that can still help."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,6 +27,8 @@ class Search:
     course: Course
     tried: list[Candidate] = field(default_factory=list)
     finalists: list[Candidate] = field(default_factory=list)
+    is_rich: bool = False
+    """Whether trees found much that smooth heads did not."""
     _steps: int = 1
 
     @property
@@ -38,19 +41,16 @@ class Search:
 
     def run(self, specs: list[BeliefSpec], menu: Menu) -> None:
         self._steps = 2 * len(specs) + sum(map(len, menu)) + 1
-        linears = self._start_all([Candidate(Lane(self.course, spec), menu.linear[0]) for spec in specs])
+        linears = list(
+            self._start_in_time(Candidate(Lane(self.course, spec), menu.linear[0]) for spec in specs)
+        )
         leader = self.best(linears, self.n_first, CLEARLY)
         for linear in sorted(linears, key=lambda linear: linear is not leader):
             if self._finish_if_promising(linear):
                 for recipe in menu.linear[1:]:
                     self._finish(self._start(Candidate(linear.lane, recipe)))
         finished = [linear for linear in linears if linear in self.finalists]
-        base = smooth = self.best(finished, self.n_folds, CLEARLY)
-        for recipe in menu.smooth:
-            if not recipe.judges:
-                self._try(recipe, base, smooth)
-            elif not self.course.is_late and (far_ahead := self._try_as_judge(recipe, base, linears)):
-                base, smooth = far_ahead.bases[0], far_ahead
+        base, smooth = self._try_smooth(menu, self.best(finished, self.n_folds, CLEARLY), linears)
         if menu.trees:
             self._try_trees(menu, base, smooth)
         report_progress("final fit", 1 - 1 / self._steps)
@@ -66,42 +66,57 @@ class Search:
                 best = candidate
         return best
 
-    def _try_as_judge(self, recipe: Recipe, base: Candidate, linears: list[Candidate]) -> Candidate | None:
-        """Returns the recipe's candidate if it is far ahead of the blend so far.
+    def _try_smooth(
+        self, menu: Menu, base: Candidate, linears: list[Candidate]
+    ) -> tuple[Candidate, Candidate]:
+        """Returns the linear candidate to go on with, and the smooth one for trees to start from.
 
-        The linear heads were then poor judges of the models of X, and it gets to choose its own.
+        If one is far ahead, the linear heads were poor judges of the models of X, and it chooses its own.
         """
-        candidate, held_out = (
-            self._start(Candidate(base.lane, recipe, (base,))),
-            self.course.held_out(self.n_first),
-        )
-        scores, blend = candidate.scores(self.n_first), self._blend()
-        is_far_ahead = held_out.advantage(scores, blend) > SURELY and held_out.mean_loss(
-            scores
-        ) < 0.95 * held_out.mean_loss(blend)
-        if is_far_ahead:
-            others = [
-                Candidate(linear.lane, recipe, (linear,), candidate.best + 1)
-                for linear in linears
-                if linear is not base
+        smooth, candidates = base, [Candidate(base.lane, recipe, (base,)) for recipe in menu.smooth]
+        candidates = sorted(self._start_in_time(candidates), key=self._loss)
+        judges = [
+            c for c in candidates if c.recipe.judges and self._loss(c) < 1.08 * self._loss(candidates[0])
+        ]
+        if judges and self._is_far_ahead(lead := judges[0]):
+            rivals = [
+                Candidate(other.lane, lead.recipe, (other,), lead.best + 1)
+                for other in linears
+                if other is not base
             ]
-            candidate = self.best([candidate, *self._start_all(others)], self.n_first, 0.0)
-            candidate.bases[0].race(self.n_folds)
-        return candidate if self._finish_if_promising(candidate) and is_far_ahead else None
+            smooth = min([lead, *self._start_in_time(rivals)], key=self._loss)
+            candidates = [smooth, *(candidate for candidate in candidates if candidate is not lead)]
+            base = smooth.bases[0]
+            base.race(self.n_folds)
+        for candidate in candidates:
+            self._finish_if_promising(candidate)
+        return base, smooth if smooth in self.finalists else base
 
     def _try_trees(self, menu: Menu, base: Candidate, smooth: Candidate) -> None:
-        probe = self._try(menu.trees[0], base, smooth)
-        if probe is None and len(self.course.held_out(self.n_first).y) >= MANY_ROWS:
-            return
-        is_rich = probe is not None and probe.best >= MANY_STAGES
-        for recipe in (*(menu.deep_trees if is_rich else ()), *menu.trees[1:]):
-            self._try(recipe, base, smooth)
+        def candidate(recipe: Recipe) -> Candidate:
+            starts = {None: (), "linear": (base,), "smooth": (smooth,)}[recipe.start]
+            return Candidate(base.lane, recipe, (base, *starts))
 
-    def _try(self, recipe: Recipe, base: Candidate, smooth: Candidate) -> Candidate | None:
-        if self.course.is_late:
-            return None
-        candidate = self._start(Candidate(base.lane, recipe, (base, smooth) if recipe.boosts else (base,)))
-        return candidate if self._finish_if_promising(candidate) else None
+        for probe in self._start_in_time([candidate(menu.trees[0])]):
+            found = 1 - self._loss(probe) / (self._loss(smooth) + 1e-300)
+            self._finish_if_promising(probe)
+            # Trees from scratch can still steady a linear fit on few rows, but not catch up with a curved one.
+            is_long = len(probe.scores(self.n_first)) >= MANY_ROWS
+            if found < (0.02 if smooth is not base else WORTHWHILE_GAIN if is_long else -np.inf):
+                return
+            self.is_rich = probe.best >= MANY_STAGES and found > 0.1
+            for other in self._start_in_time(
+                map(candidate, menu.deep_trees if self.is_rich else menu.trees[1:])
+            ):
+                self._finish_if_promising(other)
+
+    def _is_far_ahead(self, candidate: Candidate) -> bool:
+        held_out, blend = self.course.held_out(self.n_first), self._blend()
+        is_sure = held_out.advantage(candidate.scores(self.n_first), blend) > SURELY
+        return is_sure and self._loss(candidate) < 0.95 * held_out.mean_loss(blend)
+
+    def _loss(self, candidate: Candidate) -> float:
+        return self.course.held_out(self.n_first).mean_loss(candidate.scores(self.n_first))
 
     def _start(self, candidate: Candidate) -> Candidate:
         report_progress(candidate.name, min(len(self.tried), self._steps - 2) / self._steps)
@@ -113,13 +128,11 @@ class Search:
         candidate.race(self.n_folds)
         self.finalists.append(candidate)
 
-    def _start_all(self, candidates: list[Candidate]) -> list[Candidate]:
-        """The first in any case, and the others while there is time."""
-        return [
-            self._start(candidate)
-            for k, candidate in enumerate(candidates)
-            if not (k and self.course.is_late)
-        ]
+    def _start_in_time(self, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
+        """The very first candidate runs whatever the time."""
+        return (
+            self._start(candidate) for candidate in candidates if not (self.tried and self.course.is_late)
+        )
 
     def _finish_if_promising(self, candidate: Candidate) -> bool:
         if self.finalists:

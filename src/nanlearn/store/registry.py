@@ -9,6 +9,7 @@ CLASSES = {
     "Affine": "methods.linear:Affine",
     "AveragedSGD": "methods.sgd:AveragedSGD",
     "BeliefModel": "beliefs.model:BeliefModel",
+    "Blend": "stack.model:Blend",
     "Calibration": "stack.calibration:Calibration",
     "ChainedFill": "methods.imputers:ChainedFill",
     "Column": "tables.column:Column",
@@ -43,6 +44,7 @@ CLASSES = {
     "TreeHead": "heads.trees:TreeHead",
     "TreeView": "heads.tree_view:TreeView",
     "Trial": "stack.model:Trial",
+    "Understudy": "stack.model:Understudy",
     "ZeroFilling": "methods.zero_filling:ZeroFilling",
 }
 

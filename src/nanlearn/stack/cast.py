@@ -1,0 +1,121 @@
+"""The candidates that made the blend: as they stand in a fold, and refitted on every row."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from nanlearn.beliefs.model import BeliefModel, JointFit, fit_beliefs
+from nanlearn.core.chunks import Chunks
+from nanlearn.core.data import Dataset, Floats, Rows
+from nanlearn.core.threads import thread_map
+from nanlearn.heads.evidence import Head, Training
+from nanlearn.stack.blend import HeldOut
+from nanlearn.stack.model import Blend, Member, Understudy
+from nanlearn.stack.race import Candidate, Course, Lane
+
+MOST_UNDERSTUDIES = 2
+SERIOUS_HARM = 0.15
+"""A column gets an understudy only if its outage adds this share to the loss."""
+SUSPECTS = 4
+TRIAL_ROWS = 600
+
+
+@dataclass
+class Cast:
+    """understudies : by column, a candidate that does without it, and its share."""
+
+    course: Course
+    weight_of: dict[Candidate, float]
+    understudies: dict[int, tuple[Candidate, float]] = field(default_factory=dict)
+
+    @property
+    def lead(self) -> Candidate:
+        return max(self.weight_of, key=self.weight_of.__getitem__)
+
+    @cached_property
+    def importance(self) -> Floats:
+        """How far each table column moves the prediction: by the linear fit, until it has been measured."""
+        fit = self.lead.lane.split(0).training.fit
+        return np.sqrt(
+            np.bincount(fit.model.design.source, np.sum(fit.slopes**2, axis=1), len(self.course.task.levels))
+        )
+
+    def in_fold(self, k: int) -> Blend:
+        return self._blend(lambda lane: lane.split(k).training.fit.model, lambda candidate: candidate.head(k))
+
+    def refit(self, stream: Chunks[Dataset] | None) -> tuple[Blend, JointFit]:
+        """The blend on every row, and the fit of its lead's model of X."""
+        data, task, seed = self.course.data, self.course.task, self.course.seed
+        chosen = [*self.weight_of, *(candidate for candidate, _ in self.understudies.values())]
+        trainings = {
+            lane: Training(data, task, fit_beliefs(data, task, lane.spec, chunks=stream), seed, stream)
+            for lane in dict.fromkeys(candidate.lane for candidate in chosen)
+        }
+        heads: dict[Candidate, Head] = {}
+
+        def refit(candidate: Candidate) -> Head:
+            return candidate.refit(trainings[candidate.lane], [heads[base] for base in candidate.bases])
+
+        waiting = list(dict.fromkeys([*(base for candidate in chosen for base in candidate.bases), *chosen]))
+        while waiting:
+            ready = [candidate for candidate in waiting if heads.keys() >= set(candidate.bases)]
+            heads.update(zip(ready, thread_map(refit, ready), strict=True))
+            waiting = [candidate for candidate in waiting if candidate not in heads]
+        return self._blend(lambda lane: trainings[lane].fit.model, heads.__getitem__), trainings[
+            self.lead.lane
+        ].fit
+
+    def add_understudies(self) -> None:
+        """For the columns whose outage would do the most harm, regrow the leading trees without them."""
+        from_scratch = [
+            candidate for candidate in self.weight_of if candidate.recipe.grows and not candidate.recipe.start
+        ]
+        if not from_scratch:
+            return
+        trees, course = max(from_scratch, key=self.weight_of.__getitem__), self.course
+        some = course.data[course.folds[0].held[:: -(-len(course.folds[0].held) // TRIAL_ROWS)]]
+        blend, rows, held_out = (
+            self.in_fold(0),
+            Rows(some.X),
+            HeldOut(trees.lane.split(0).training.loss, some.y, some.weight),
+        )
+        self.importance = _shuffled_importance(blend, rows[:100], self.importance)
+
+        suspects = np.argsort(-self.importance)[:SUSPECTS].tolist()
+        blanked = {column: rows.blank(np.arange(len(self.importance)) == column) for column in suspects}
+        scores = dict(zip(suspects, thread_map(blend.scores, blanked.values()), strict=True))
+        tolerable = (1 + SERIOUS_HARM) * held_out.mean_loss(blend.scores(rows))
+        for column in sorted(suspects, key=lambda column: -held_out.mean_loss(scores[column]))[
+            :MOST_UNDERSTUDIES
+        ]:
+            if held_out.mean_loss(scores[column]) < tolerable:
+                break
+            other = trees.replay(replace(trees.recipe, stages=partial(trees.recipe.stages, without=column)))
+            alone = Blend((Member(trees.lane.split(0).training.fit.model, (other.head(0),)),), np.ones(1))
+            weights = held_out.blend(np.array([alone.scores(blanked[column]), scores[column]]))
+            self.understudies[column] = other, float(weights[0] / weights.sum())
+
+    def _blend(self, beliefs: Callable[[Lane], BeliefModel], head: Callable[[Candidate], Head]) -> Blend:
+        teams: dict[Lane, list[Candidate]] = {}
+        for candidate in self.weight_of:
+            teams.setdefault(candidate.lane, []).append(candidate)
+        return Blend(
+            tuple(Member(beliefs(lane), tuple(map(head, team))) for lane, team in teams.items()),
+            np.array([self.weight_of[candidate] for team in teams.values() for candidate in team]),
+            tuple(
+                Understudy(column, beliefs(other.lane), head(other), share)
+                for column, (other, share) in self.understudies.items()
+            ),
+        )
+
+
+def _shuffled_importance(blend: Blend, rows: Rows, prior: Floats) -> Floats:
+    """How far the scores move when a column takes other rows' values, for the hundred likeliest columns."""
+    importance, scores = np.zeros(len(prior)), blend.scores(rows)
+    for column in np.argsort(-prior)[:100]:
+        values = rows.values.copy()
+        values[:, column] = np.roll(values[:, column], len(values) // 2)
+        importance[column] = np.sqrt(np.mean((blend.scores(Rows(values)) - scores) ** 2))
+    return importance

@@ -1,0 +1,52 @@
+import threading
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from nanlearn.core.chunks import InMemory, row_slices
+from nanlearn.core.threads import checkpoint, thread_limit, thread_map
+
+
+def threads_used():
+    return set(thread_map(lambda _: threading.get_ident(), range(20)))
+
+
+@pytest.mark.parametrize("limit", [lambda: thread_limit(1), lambda: threadpool_limits(1)])
+def test_a_limit_of_one_keeps_work_on_the_calling_thread(limit):
+    with limit():
+        assert threads_used() == {threading.get_ident()}
+
+
+def test_nested_work_stays_on_its_worker():
+    assert all(thread_map(lambda _: threads_used() == {threading.get_ident()}, range(4)))
+
+
+def test_blas_gets_its_threads_back():
+    before = threadpool_info()
+    threads_used()
+    assert threadpool_info() == before
+
+
+def test_one_failure_stops_the_other_workers():
+    def work(item):
+        if item == 0:
+            raise ValueError("first")
+        while True:
+            checkpoint()
+
+    with pytest.raises(ValueError, match="first"):
+        thread_map(work, range(6))
+
+
+def test_sums_merge_field_by_field_over_every_row():
+    class Sums(NamedTuple):
+        rows: int
+        total: np.ndarray
+
+    X = np.arange(300_000.0).reshape(-1, 3)
+    chunks = InMemory([X[part] for part in row_slices(*X.shape)])
+    rows, total = chunks.sum(lambda chunk: Sums(len(chunk), chunk.sum(axis=0)))
+    assert len(chunks.chunks) > 1
+    assert (rows, total.tolist()) == (100_000, X.sum(axis=0).tolist())

@@ -1,0 +1,157 @@
+import numpy as np
+import pytest
+import twins
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import Ridge as ReferenceRidge
+
+from nanlearn.beliefs.design import fit_design
+from nanlearn.beliefs.gaussian import Gaussian
+from nanlearn.beliefs.model import BeliefModel, BeliefSpec, fit_beliefs
+from nanlearn.core.chunks import InMemory
+from nanlearn.core.data import Dataset, Rows, Task
+from nanlearn.heads import evidence as evidence_module
+from nanlearn.heads.boosters import Growth, start_booster
+from nanlearn.heads.evidence import Evidence, Training
+from nanlearn.heads.fourier import FourierHead, fourier_stages
+from nanlearn.heads.index import IndexHead, index_stages
+from nanlearn.heads.linear import LinearHead, linear_stages
+from nanlearn.heads.losses import Loss
+from nanlearn.heads.patterns import pattern_stages
+from nanlearn.heads.ridge import Regressors, Ridge, fit_glm, normal_sums
+from nanlearn.heads.tree_view import fit_view
+from nanlearn.heads.trees import tree_stages
+
+
+def training_on(X, y, levels=None, n_classes=0):
+    data, task = Dataset(X, y, np.ones(len(y))), Task(levels or (0,) * X.shape[1], n_classes)
+    training = Training(data, task, fit_beliefs(data, task, BeliefSpec()))
+    return training, list(linear_stages(training))[-1].build()
+
+
+def test_ridge_matches_scikit_learn():
+    rng = np.random.default_rng(0)
+    F, y, weight = rng.normal(2, 1, (80, 5)), rng.normal(size=(80, 2)), rng.uniform(0.2, 3, 80)
+    slopes, intercept = Ridge(normal_sums(F, y, weight)).solve(7.0)
+    reference = ReferenceRidge(7.0).fit(F, y, weight)
+    assert_allclose(slopes, reference.coef_.T)
+    assert_allclose(intercept, reference.intercept_)
+
+
+def test_the_likeliest_penalty_is_noise_over_prior_variance():
+    rng = np.random.default_rng(1)
+    F = rng.normal(size=(3000, 200))
+    y = F @ rng.normal(0, 0.1, (200, 1)) + 2 * rng.normal(size=(3000, 1))
+    assert 250 < Ridge(normal_sums(F, y, np.ones(3000))).likeliest_penalty()[0] < 650
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_logistic_and_softmax_fits_match_scikit_learn(n_classes):
+    rng, loss = np.random.default_rng(2), Loss(n_classes)
+    F, weight = rng.normal(size=(500, 5)), rng.uniform(0.2, 3, 500)
+    y = np.argmax(F[:, :n_classes] + rng.gumbel(size=(500, n_classes)), axis=1).astype(float)
+    chunks = InMemory([Regressors(F[part], y[part], weight[part]) for part in (slice(170), slice(170, None))])
+    slopes, intercept = fit_glm(chunks, loss, 4.0, (np.zeros((5, loss.n_scores)), np.zeros(loss.n_scores)))
+    reference = LogisticRegression(C=1 / 4, tol=1e-10).fit(F, y, weight)
+    assert_allclose(loss.mean(F @ slopes + intercept), reference.predict_proba(F), atol=1e-3)
+
+
+def test_heads_are_their_complete_row_model_averaged_over_the_belief():
+    rng = np.random.default_rng(3)
+    Z, mean, covariance = twins.correlated(rng, 200, 4, rate=0.5)
+    beliefs = BeliefModel(fit_design(Z, np.ones(200), (0,) * 4), Gaussian(mean, covariance))
+    evidence = Evidence.of(Rows(Z[:8]), beliefs)
+    draws = np.array(
+        [
+            rng.multivariate_normal(*twins.condition(z, mean, covariance), 100_000)
+            for z in beliefs.design.encode(Rows(Z[:8]))
+        ]
+    )
+
+    slopes, U, frequencies = rng.normal(size=(4, 1)), rng.normal(size=(4, 2)) / 2, rng.normal(size=(2, 5))
+    amplitudes, zero = rng.normal(size=(10, 1)), np.zeros(1)
+    values = (
+        draws @ slopes
+        + np.concatenate([np.cos(draws @ U @ frequencies), np.sin(draws @ U @ frequencies)], axis=2)
+        @ amplitudes
+    )
+    linear = LinearHead(slopes, zero, Loss())
+    index = IndexHead(linear, U, frequencies, np.vstack([slopes, amplitudes]), zero)
+    assert_allclose(
+        FourierHead(linear, U @ frequencies, amplitudes, zero).scores(evidence),
+        values.mean(axis=1),
+        atol=0.04,
+    )
+    assert_allclose(index.scores(evidence), values.mean(axis=1), atol=0.04)
+    assert_allclose(index.variance(evidence), values.var(axis=1)[:, 0], rtol=0.6, atol=1e-6)
+    logistic = LinearHead(slopes, zero, Loss(2)).scores(evidence)
+    assert_allclose(expit(logistic), expit(draws @ slopes).mean(axis=1), atol=0.015)
+
+
+def test_the_projection_head_finds_a_hidden_direction():
+    rng = np.random.default_rng(4)
+    X, direction = rng.normal(size=(3000, 8)), np.array([1, -1, 1, 0, 0, 1, 0, 0]) / 2
+    y = np.abs(X @ direction) + 0.1 * rng.normal(size=3000)
+    training, base = training_on(np.where(rng.random(X.shape) < 0.2, np.nan, X), y)
+    found = next(index_stages(training, base)).build().projections[:, 0]
+    assert abs(found @ direction) / np.linalg.norm(found) > 0.999
+
+
+@pytest.mark.parametrize("stages", [fourier_stages, index_stages, pattern_stages])
+def test_a_head_chosen_on_a_sample_learns_from_every_row(stages, monkeypatch):
+    monkeypatch.setattr(evidence_module, "SEARCH_ROWS", 400)
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(12_000, 3))
+    X[rng.random(12_000) < 0.4, 2] = np.nan
+    signal = X[:, 0] * np.where(np.isnan(X[:, 2]), 1, -1) if stages is pattern_stages else np.sin(2 * X[:, 0])
+    training, base = training_on(X, signal + 0.7 * rng.normal(size=12_000))
+    stage = list(stages(training, base))[0 if stages is index_stages else -1]
+    evidence = Evidence.of(Rows(X), training.fit.model)
+    on_sample, on_all = (
+        np.mean((scores(evidence)[:, 0] - signal) ** 2) for scores in (stage.scores, stage.build().scores)
+    )
+    assert on_all < 0.5 * on_sample
+
+
+def test_an_unavailable_cell_averages_the_patterns_that_the_row_could_be_in():
+    rng = np.random.default_rng(6)
+    X = rng.normal(size=(4000, 2))
+    X[:1000, 1] = np.nan
+    training, base = training_on(X, 2.0 * np.isnan(X[:, 1]) + 0.1 * rng.normal(size=4000))
+    head = list(pattern_stages(training, base))[-1].build()
+    rows = Rows(np.array([[0, 0], [0, np.nan], [0, np.nan]]), np.array([[0, 0], [0, 0], [0, 1]], bool))
+    assert_allclose(head.scores(Evidence.of(rows, training.fit.model))[:, 0], [0, 2, 0.5], atol=0.05)
+
+
+@pytest.mark.parametrize(("n_classes", "leaves"), [(0, 12), (2, 12), (3, 12), (0, None), (2, None)])
+def test_exported_trees_give_their_librarys_scores(n_classes, leaves):
+    rng, loss = np.random.default_rng(7), Loss(n_classes)
+    features = rng.normal(size=(700, 4)).round(2).astype(np.float32)
+    y = features[:, 0] * features[:, 1] + rng.normal(size=700)
+    if leaves:
+        features[:, :2][rng.random((700, 2)) < 0.3] = np.nan
+    y = np.digitize(y, [0, 0.8][: n_classes - 1]) * 1.0 if n_classes else y
+    data, offsets = Dataset(features[:400], y[:400], np.ones(400)), np.zeros((400, loss.n_scores))
+    booster = start_booster(features[:400], data, offsets, loss, Growth(leaves, 3, 0.8, 0.1), 0)
+    assert booster.grow()
+    assert_allclose(booster.forest(7).scores(features), booster.scores(features, 0, 7), atol=1e-6)
+
+
+def test_trees_average_over_an_unavailable_cell_given_the_rest_of_the_row():
+    rng = np.random.default_rng(8)
+    X = rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 4000)
+    training, base = training_on(X, 1.0 * (X[:, 0] > 0))
+    stages = tree_stages(training, base, growth=Growth(4, 5, 1.0, 0.3))
+    rows = Rows(np.array([[0, -0.75], [0, 0], [0, 0.75]])).blank(np.array([True, False]))
+    scores = next(stages).build().scores(Evidence.of(rows, training.fit.model))
+    assert_allclose(scores[:, 0], [0.159, 0.5, 0.841], atol=0.06)
+
+
+def test_a_levels_effect_does_not_give_away_its_own_rows_target():
+    rng = np.random.default_rng(9)
+    X, y = rng.integers(300, size=(900, 1)).astype(float), rng.normal(size=900)
+    training, base = training_on(X, y, levels=(300,))
+    view, features = fit_view(training, base.slopes[:, :0], keep_gaps=False)
+    later = view.features(Rows(X), training.sample.evidence.belief.mean)
+    assert abs(np.corrcoef(features[:, 0], y)[0, 1]) < 0.1 < 0.4 < np.corrcoef(later[:, 0], y)[0, 1]

@@ -1,0 +1,180 @@
+"""Auto and its parts against problems whose Bayes predictor is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.model_selection import GroupKFold
+
+from nanlearn import (
+    AutoClassifier,
+    AutoRegressor,
+    FourierRegressor,
+    GaussianImputer,
+    GaussianRegressor,
+    InputError,
+)
+from nanlearn import simulate as sim
+
+pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
+
+LAW = sim.Gaussian.random(6, seed=11)
+MECHANISMS = {
+    "MCAR": sim.MCAR(0.35),
+    "MAR": sim.LogisticMAR(0.35),
+    "self-masking": sim.ProbitSelfMasking(0.35),
+}
+
+
+@pytest.mark.parametrize("target", [sim.Linear(), sim.Bowl()], ids=["linear", "bowl"])
+@pytest.mark.parametrize("mechanism", MECHANISMS)
+def test_auto_is_near_bayes_and_covers_for_every_number_of_gaps(mechanism, target):
+    problem = sim.Problem(LAW, MECHANISMS[mechanism], target)
+    model, (X, y) = AutoRegressor().fit(*problem.sample(6000)), problem.sample(20_000)
+    assert problem.excess_risk(model.predict, X[:3000]) < 0.01 * problem.signal_variance
+
+    (lower, upper), gaps = model.predict_interval(X).T, np.isnan(X).sum(axis=1)
+    frequent = np.flatnonzero(np.bincount(gaps) >= 2000)
+    assert len(frequent) >= 3
+    for count in frequent:
+        assert 0.87 < ((lower <= y) & (y <= upper))[gaps == count].mean() < 0.93
+
+
+def test_a_failed_sensor_gets_the_bayes_answer_and_an_honest_interval():
+    problem = sim.Problem(sim.Gaussian.toeplitz(4, 0.5), sim.MCAR(0.0), sim.Linear(), noise=0.1)
+    model, (X, y) = AutoRegressor().fit(*problem.sample(3000)), problem.sample(5000)
+    widths = []
+    for lost in (0, 1, 3):
+        X[:, :lost] = np.nan
+        lower, upper = model.predict_interval(X).T
+        assert 0.87 < np.mean((lower <= y) & (y <= upper)) < 0.93
+        widths.append(np.mean(upper - lower))
+    assert widths[0] < widths[1] / 1.5 < widths[2] / 3
+
+
+def test_an_absent_cell_informs_and_an_unavailable_one_does_not():
+    rng = np.random.default_rng(0)
+    ill = rng.random(3000) < 0.25
+    X = pd.DataFrame({"age": rng.normal(size=3000), "dose": np.where(ill, rng.normal(size=3000), np.nan)})
+    model = AutoRegressor().fit(X, X.age + 4 * ill + 0.3 * rng.normal(size=3000))
+    row = pd.DataFrame({"age": [0.0], "dose": [np.nan]})
+    assert_allclose([model.predict(row)[0], model.predict(row, unavailable=["dose"])[0]], [0, 1], atol=0.2)
+    assert (
+        model.predict_interval(row)[0, 1] < 1 < 3.5 < model.predict_interval(row, unavailable=["dose"])[0, 1]
+    )
+
+
+def test_intervals_follow_skewed_and_uneven_noise():
+    rng = np.random.default_rng(1)
+    X = rng.uniform(-1, 1, (6000, 3))
+    model = AutoRegressor().fit(X, X[:, 0] + np.exp(X[:, 1]) * (rng.exponential(size=6000) - 1))
+    rows = np.array([[0, -0.7, 0], [0, 0.7, 0]])
+    expected = np.exp(rows[:, 1:2]) * (-np.log([0.95, 0.05]) - 1)
+    assert_allclose(model.predict_interval(rows), expected, rtol=0.2)
+
+
+def test_probabilities_are_near_bayes_and_sets_cover():
+    problem = sim.Problem(LAW, MECHANISMS["self-masking"], sim.Binary())
+    model, (X, y) = AutoClassifier().fit(*problem.sample(4000)), problem.sample(5000)
+    assert problem.excess_risk(model.predict_proba(X)[:, 1], X) < 0.002
+    for unavailable in (None, np.tile([True] * 4 + [False] * 2, (5000, 1))):
+        sets = model.predict_set(X, 0.95, unavailable)
+        assert 0.93 < sets[np.arange(5000), y.astype(int)].mean() < 0.975
+
+
+def test_noise_is_not_mistaken_for_skill():
+    rng = np.random.default_rng(2)
+    X = np.where(rng.random((300, 30)) < 0.4, np.nan, rng.normal(size=(300, 30)))
+    y = rng.normal(size=300)
+    model = AutoRegressor().fit(X, y)
+    assert model.held_out_loss_ > 0.95 * y.var()
+    assert sum(trial.weight for trial in model.trials_) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("cv", [None, GroupKFold(3)])
+def test_groups_keep_a_patients_visits_from_scoring_each_other(cv):
+    rng = np.random.default_rng(3)
+    patient = np.repeat(np.arange(60), 8)
+    X, y = rng.normal(size=(60, 3))[patient] + 0.01 * rng.normal(size=(480, 3)), rng.normal(size=60)[patient]
+    assert AutoRegressor(cv=cv).fit(X, y, groups=patient).held_out_loss_ > 0.7 * y.var()
+    assert AutoRegressor(cv=2).fit(X, y).held_out_loss_ < 0.3 * y.var()
+
+
+def test_time_order_scores_only_the_future():
+    walk = np.random.default_rng(4).normal(size=600).cumsum()
+    forward, shuffled = (AutoRegressor(cv=cv).fit(np.arange(600.0)[:, None], walk) for cv in ("time", 2))
+    assert forward.held_out_loss_ > 3 * shuffled.held_out_loss_
+
+
+def test_weights_move_the_answer_as_they_should():
+    rng = np.random.default_rng(5)
+    X, y = rng.normal(size=(1500, 2)), rng.random(1500) < 0.2
+    assert_allclose(
+        AutoClassifier(class_weight="balanced").fit(X, y).predict_proba(X).mean(axis=0), 0.5, atol=0.03
+    )
+    assert_allclose(
+        AutoRegressor().fit(X, y * 1.0, np.where(y, 4e-4, 1e-4)).predict(X).mean(), 0.5, atol=0.04
+    )
+
+
+def test_a_spent_time_budget_still_gives_a_model():
+    X, y = sim.Problem(LAW, MECHANISMS["MCAR"], sim.Linear()).sample(500)
+    model = AutoRegressor(time_budget=1e-6).fit(X, y)
+    assert len(model.trials_) <= 2
+    assert model.score(X, y) > 0.5
+
+
+def test_the_fit_does_not_depend_on_the_thread_count():
+    X, y = sim.Problem(LAW, MECHANISMS["MAR"], sim.Break()).sample(600)
+    one, two = (AutoRegressor(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))
+    assert_array_equal(one.predict(X), two.predict(X))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        AutoRegressor(cv=1),
+        AutoRegressor(cv="later"),
+        AutoRegressor(cv=[([0, 1], [1, 2])]),
+        AutoRegressor(time_budget=-1),
+        AutoClassifier(class_weight={7: 2.0}),
+        GaussianRegressor(mechanism="mnar"),
+        GaussianRegressor(margins="log"),
+    ],
+    ids=repr,
+)
+def test_a_bad_setting_is_named(model):
+    (name,) = (key for key, value in model.get_params().items() if value != type(model)().get_params()[key])
+    with pytest.raises(InputError, match=name):
+        clone(model).fit(np.eye(6), [0, 1] * 3)
+
+
+def test_the_gaussian_regressor_recovers_complete_data_coefficients_under_a_detection_limit():
+    rng = np.random.default_rng(6)
+    complete = rng.multivariate_normal([10, 0, -5], 4 * (0.5 + 0.5 * np.eye(3)), 6000)
+    y = 7 + complete @ [1, -2, 0.5] + rng.normal(size=6000)
+    model = GaussianRegressor().fit(np.where(complete < [9, -1, -np.inf], np.nan, complete), y)
+    assert model.mechanism_ == "self-masking"
+    assert_allclose(model.coef_, [1, -2, 0.5], atol=0.04)
+    assert_allclose(model.intercept_, 7, atol=0.5)
+
+
+def test_the_fourier_regressor_beats_the_chained_oracle():
+    problem = sim.Problem(LAW, sim.MCAR(0.5), sim.Bowl())
+    model, (X, _) = FourierRegressor().fit(*problem.sample(4000)), problem.sample(3000)
+    assert problem.excess_risk(model.predict, X) < 0.5 * problem.excess_risk(problem.chained_oracle, X)
+
+
+def test_multiple_imputations_keep_the_spread_that_single_ones_lose():
+    rng = np.random.default_rng(7)
+    complete = rng.multivariate_normal([0, 100], [[1, 5], [5, 100]], 8000)
+    X = pd.DataFrame(complete, columns=["a", "b"]).assign(ward=rng.choice(["x", "y"], 8000, p=[0.7, 0.3]))
+    X.loc[X.a > 0, ["b", "ward"]] = None
+    imputer = GaussianImputer().fit(X)
+    assert_allclose(imputer.mean_[:2], [0, 100], atol=0.6)
+    assert_allclose(imputer.covariance_[:2, :2], [[1, 5], [5, 100]], rtol=0.1)
+    first, second = imputer.sample(X, 2)
+    assert imputer.transform(X).b.var() < 75
+    assert_allclose([first.b.var(), (first.ward == "y").mean()], [100, 0.3], rtol=0.1)
+    assert_array_equal(first.b == second.b, X.b.notna())

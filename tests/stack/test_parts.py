@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+
+from nanlearn.core.data import Dataset
+from nanlearn.heads.losses import Loss
+from nanlearn.stack.blend import HeldOut
+from nanlearn.stack.folds import forward_folds, shuffled_folds
+
+
+def dataset(X, y):
+    return Dataset(X, y.astype(float), np.ones(len(y)))
+
+
+def test_folds_hold_each_row_out_once_and_share_out_a_rare_class():
+    y = np.arange(600) < 12
+    folds = shuffled_folds(dataset(np.arange(600.0)[:, None], y), stratify=True)
+    assert_array_equal(np.sort(np.concatenate([fold.held for fold in folds])), np.arange(600))
+    assert [y[fold.held].sum() for fold in folds] == [2] * 6
+
+
+def test_copies_of_a_row_stay_together_but_coincidences_do_not():
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((100, 4)) < 0.2, np.nan, rng.normal(size=(100, 4)))
+    for fold in shuffled_folds(dataset(np.tile(X, (3, 1)), np.tile(rng.normal(size=100), 3)), stratify=False):
+        assert not set(fold.train % 100) & set(fold.held % 100)
+    cells = rng.integers(40, size=2000)
+    for fold in shuffled_folds(dataset(cells[:, None] * 1.0, rng.random(2000) < 0.5), stratify=True):
+        assert set(cells[fold.held]) <= set(cells[fold.train])
+
+
+@pytest.mark.parametrize("n_rows", [2, 5, 1000])
+def test_forward_folds_never_learn_from_the_future(n_rows):
+    folds = forward_folds(n_rows)
+    assert folds[0].held[-1] == n_rows - 1
+    assert all(fold.train.max() < fold.held.min() for fold in folds)
+
+
+def test_independent_errors_are_weighted_by_their_inverse_variance():
+    rng = np.random.default_rng(1)
+    y = rng.normal(size=20_000)
+    scores = y + np.array([[1], [2], [30]]) * rng.normal(size=(3, 20_000))
+    assert_allclose(
+        HeldOut(Loss(), y, np.ones(20_000)).pruned_blend(scores[:, :, None]), [0.8, 0.2, 0], atol=0.01
+    )
+
+
+def test_overconfident_log_odds_are_scaled_back():
+    rng = np.random.default_rng(2)
+    logits = rng.normal(0, 2, 20_000)
+    held_out = HeldOut(Loss(2), 1.0 * (rng.random(20_000) < expit(logits)), np.ones(20_000))
+    assert_allclose(held_out.pruned_blend(np.array([2 * logits, 5 * rng.normal(size=20_000)])[:, :, None]), [0.5, 0], atol=0.02)
