@@ -222,3 +222,23 @@ def test_results_come_in_the_users_kind_of_dataframe(like, kind):
     frame = frame_like({"name": ["a", "b"], "loss": np.array([1.0, 2.0])}, like)
     assert type(frame) is kind
     assert pa.table(frame).to_pydict() == {"name": ["a", "b"], "loss": [1.0, 2.0]}
+
+
+def test_one_pandas_row_is_encoded_as_in_a_batch():
+    training = pd.DataFrame(
+        {
+            "count": [1, 2, 3, 4],
+            "dose": pd.array([0.1, None, -99, 2.5], "Float32"),
+            "ward": ["icu", None, "day", "icu"],
+            "grade": pd.Categorical([3, 1, None, 3]),
+            "smoker": [True, False, None, True],
+            "seen": pd.to_datetime(["2020-01-01", None, "2021-06-01", "2022-01-01"]),
+        }
+    )
+    schema = infer_schema(training, missing_codes={"dose": -99})
+    later = training.assign(ward=[" ICU", "NA", "burns", "icu "], count=["1", "?", "3.5", None])
+    for table in (training, later):
+        batch = schema.encode(table)
+        for i in range(len(table)):
+            np.testing.assert_array_equal(schema.encode(table.iloc[[i]]).values[0], batch.values[i])
+            assert schema.flags(table.iloc[[i]]) == schema.flags(table)[i : i + 1]

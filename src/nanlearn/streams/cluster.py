@@ -88,7 +88,7 @@ class Cluster(Stream):
         while len(level) > 1:
             groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
             level = [self.client.submit(total, group, pure=False) for group in groups]
-        pending = as_completed(leaves)
+        pending = as_completed(leaves, loop=self.client.loop)
         del leaves  # so that workers may drop each sum once it is merged
         for number, leaf in enumerate(pending):
             if leaf.status != "finished":

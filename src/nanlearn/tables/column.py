@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -100,6 +101,15 @@ class Column:
         if self.missing_codes:
             values = np.where(np.isin(values, self._coded_values), np.nan, values)
         return values, None
+
+    def encode_plain(self, cell: Any) -> float | None:
+        """What `encode` gives for a Python number, a known level or a gap. None for any other cell."""
+        if cell is None or (type(cell) is float and cell != cell) or self.kind == "empty":
+            return np.nan
+        if type(cell) in (str, bool):
+            return self._code_of.get(label(cell))
+        is_plain = type(cell) in (float, int) and self.kind == "number" and not self.missing_codes
+        return float(cell) if is_plain else None
 
     @cached_property
     def _coded_values(self) -> Floats:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence, Sized
+from functools import cached_property
 from importlib.util import find_spec
 from typing import Any, Protocol
 
@@ -18,7 +19,9 @@ class Frame(Protocol):
     """`names` is None for an array. `numeric` marks the columns that `numbers` can give as one block."""
 
     shape: tuple[int, int]
-    numeric: list[bool]
+
+    @property
+    def numeric(self) -> list[bool]: ...
 
     @property
     def names(self) -> tuple[str, ...] | None: ...
@@ -54,13 +57,19 @@ class ArrayFrame:
         return cells.from_numpy(self.array[:, position], f"x{position}")
 
 
-class _PandasFrame:
+class PandasFrame:
     """Not through narwhals, which takes a frame apart by column when pandas can give a block at once."""
 
     def __init__(self, frame: Any) -> None:
         self.frame, self.shape = frame, frame.shape
         self.names = tuple(map(str, frame.columns.tolist()))
-        self.numeric = [dtype.kind in "fiu" for dtype in frame.dtypes.tolist()]
+
+    @cached_property
+    def numeric(self) -> list[bool]:
+        return [dtype.kind in "fiu" for dtype in self.frame.dtypes.tolist()]
+
+    def first_row(self) -> list[Any]:
+        return self.frame.to_numpy(object)[0].tolist()
 
     def numbers(self, positions: Sequence[int]) -> Floats:
         frame = self.frame if _is_everything(positions, self.shape[1]) else self.frame.take(positions, axis=1)
@@ -137,7 +146,7 @@ def _other_dataframe(table: Any) -> Any:
 
 def _named_frame(table: Any) -> Frame | None:
     if _is_pandas(table):
-        return _PandasFrame(table)
+        return PandasFrame(table)
     if isinstance(table, pa.Table | pa.RecordBatch):
         return _ColumnFrame(table.column_names, table.columns, table.num_rows)
     if isinstance(table, np.ndarray) and table.dtype.names:

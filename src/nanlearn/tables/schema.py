@@ -10,7 +10,7 @@ from nanlearn.core.data import Bools, Floats, Ints, Rows
 from nanlearn.core.errors import InputError
 from nanlearn.tables.cells import refuse_infinite
 from nanlearn.tables.column import QUANTITIES, Column
-from nanlearn.tables.frames import Frame, open_frame, table_like
+from nanlearn.tables.frames import Frame, PandasFrame, open_frame, table_like
 from nanlearn.tables.messages import listing
 from nanlearn.tables.names import as_list, match_columns, select
 from nanlearn.tables.scans import for_kernels, surprises
@@ -241,12 +241,20 @@ class Schema:
         """The cells at `positions`, where a negative one gives NaN, and each column's new levels."""
         if all(self._plain) and all(frame.numeric) and min(positions) >= 0:
             return for_kernels(frame.numbers(positions)), {}
-        block = [k for k, j in enumerate(positions) if j >= 0 and self._plain[k] and frame.numeric[j]]
         values = np.full((frame.shape[0], len(positions)), np.nan, order="F")
-        if block:
-            values[:, block] = frame.numbers([positions[k] for k in block])
+        if frame.shape[0] == 1 and isinstance(frame, PandasFrame):
+            # pandas gives a whole row sooner than it gives two columns.
+            row = frame.first_row()
+            plain = [
+                c.encode_plain(row[j] if j >= 0 else None)
+                for c, j in zip(self.columns, positions, strict=True)
+            ]
+            done = [k for k, value in enumerate(plain) if value is not None]
+            values[0] = plain
+        elif done := [k for k, j in enumerate(positions) if j >= 0 and self._plain[k] and frame.numeric[j]]:
+            values[:, done] = frame.numbers([positions[k] for k in done])
         new_levels = {}
-        for k in sorted(set(range(len(positions))).difference(block)):
+        for k in sorted(set(range(len(positions))).difference(done)):
             if positions[k] >= 0 and self.columns[k].kind != "empty":
                 values[:, k], new = self.columns[k].encode(frame.cells(positions[k]))
                 if new is not None and new.any():
