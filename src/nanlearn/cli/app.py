@@ -14,6 +14,7 @@ from nanlearn.cli.commands.diagnose_table import compare, outages, report
 from nanlearn.cli.commands.evaluate import evaluate
 from nanlearn.cli.commands.fit import fit
 from nanlearn.cli.commands.predict import predict
+from nanlearn.cli.commands.reproduce import reproduce
 from nanlearn.cli.errors import plain_errors
 from nanlearn.cli.groups import with_option_groups
 
@@ -28,6 +29,7 @@ COMMANDS = (
     measure,
     explain,
     formula,
+    reproduce,
 )
 
 # Plain help, as drawing it with rich would double the time to start.
