@@ -56,7 +56,7 @@ def nanlearn(*arguments: object, quiet: bool = False) -> str:
         sys.exit(f"nanlearn {arguments[0]} failed.")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    return f"| {arguments[0]} | {wall:.0f} s | {cpu:.0f} s | {peak / 1e9:.2f} GB |"
+    return f"\n{arguments[0]}: {wall:.0f} s, {cpu:.0f} s of CPU time, {peak / 1e9:.2f} GB at the peak"
 
 
 def main() -> None:
@@ -74,11 +74,10 @@ def main() -> None:
         nanlearn("predict", model, small, "--out", out)
 
         print(f"{options.rows:,} rows by {options.columns} columns\n", flush=True)
-        fit = nanlearn("fit", large, "--target", "y", "--out", model)
+        print(nanlearn("fit", large, "--target", "y", "--out", model), flush=True)
+        print(nanlearn("predict", model, large, "--out", out))
         print("\nOn new rows:", flush=True)
         nanlearn("evaluate", model, small)
-        print(f"\n| command | time | CPU time | peak memory |\n|---|---|---|---|\n{fit}", flush=True)
-        print(nanlearn("predict", model, large, "--out", out))
 
 
 if __name__ == "__main__":

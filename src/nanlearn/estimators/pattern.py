@@ -95,7 +95,7 @@ class _Pattern(SupervisedEstimator):
 
     def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
         data = with_counts(data) if self.shrinkage == "auto" else data
-        chunks = InMemory([data[part] for part in row_slices(*data.X.shape, _CHUNK_CELLS)])
+        chunks = InMemory([data[part] for part in row_slices(len(data), data.X.shape[1], _CHUNK_CELLS)])
         return fit_patterns(data, chunks, task, self._rule(len(task.levels)))
 
     def _fit_stream(self, training: Training) -> Model:

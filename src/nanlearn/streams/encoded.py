@@ -72,6 +72,7 @@ def encode_every_row(
     encoded = scan.batches.map(in_batch, _encode, scan.special, schema, target)
     batches = encoded.named("Encoding").kept(n_bytes).named("Measuring")
     extent = batches.sum(_measure, target.n_classes if target else 0)
+    pa.default_memory_pool().release_unused()  # Arrow would hold on to it throughout the fit.
     columns = []
     for j, column in enumerate(schema.columns):
         if column.kind in QUANTITIES:
@@ -90,7 +91,7 @@ def encode_every_row(
 def class_totals(data: Dataset, n_classes: int) -> Floats:
     if n_classes < 2:
         return np.array([data.weight.sum()])
-    return np.bincount(data.y.astype(np.int64), data.weight, n_classes)
+    return np.bincount(data.y.astype(np.int64), data.weight, n_classes).astype(float)
 
 
 def scale_weights(data: Dataset, factors: Floats) -> Dataset:
@@ -120,4 +121,4 @@ def _measure(data: Dataset, n_classes: int) -> _Extent:
 def _slices(data: Dataset, cells: int) -> Sequence[Dataset]:
     # Dask hands over read-only arrays, for which numba would compile every kernel again.
     data = Dataset(*map(for_kernels, (data.X, data.y, data.weight)))
-    return [data[part] for part in row_slices(*data.X.shape, cells)]
+    return [data[part] for part in row_slices(len(data), data.X.shape[1], cells)]

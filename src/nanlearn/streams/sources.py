@@ -159,7 +159,7 @@ def _open_frame(frame: Any, needed: Sequence[str], schema: Schema | None) -> Str
 def _frame_batches(names: list[str], number: int, partition: Any) -> list[Batch]:
     frame = open_frame(partition)
     table = pa.table([frame.cells(j) for j in range(len(names))], names)
-    slices = row_slices(*table.shape, _BATCH_CELLS)
+    slices = row_slices(len(table), len(names), _BATCH_CELLS)
     return [Batch(table[rows], number, f"Partition {number}", rows.start) for rows in slices]
 
 

@@ -27,6 +27,7 @@ Names = Sequence[str] | None
 class TrainingTable(Gathered):
     """table_parameters : `missing_codes` and `categorical`, for an estimator that is given `X`."""
 
+    y: pa.Table
     task: str
     in_time_order: bool
     table_parameters: dict[str, Any]
