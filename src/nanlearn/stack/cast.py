@@ -61,7 +61,9 @@ class Cast:
         waiting = list(dict.fromkeys([*(base for candidate in chosen for base in candidate.bases), *chosen]))
         while waiting:
             ready = [candidate for candidate in waiting if heads.keys() >= set(candidate.bases)]
-            heads.update(zip(ready, thread_map(refit, ready), strict=True))
+            # A stream shares each pass among all the threads, which one head to a thread would prevent.
+            fitted = thread_map(refit, ready) if stream is None else list(map(refit, ready))
+            heads.update(zip(ready, fitted, strict=True))
             waiting = [candidate for candidate in waiting if candidate not in heads]
         return self._blend(lambda lane: trainings[lane].fit.model, heads.__getitem__), trainings[
             self.lead.lane
