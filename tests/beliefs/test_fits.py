@@ -133,7 +133,7 @@ def test_a_category_is_a_block_in_which_absent_and_unavailable_differ():
 
 def test_normal_margins_make_a_skewed_column_normal_and_keep_its_order():
     X = np.sort(np.random.default_rng(5).lognormal(size=(5000, 1)), axis=0)
-    z = fit_design(X, np.ones(5000), (0,), normalise=1.0).encode(Rows(X))[:, 0]
+    z = fit_design(X, np.ones(5000), (0,), margins="normal").encode(Rows(X))[:, 0]
     assert (np.diff(z) >= 0).all()
     assert abs(skew(z)) < 0.05
     assert abs(kurtosis(z)) < 0.2

@@ -93,10 +93,10 @@ def test_a_loaded_model_answers_in_the_callers_kind_of_table(tmp_path):
     assert what_to_measure(model, X[:0]).columns.tolist() == expected.columns.tolist()
 
 
-@pytest.mark.parametrize("normalise", [0, 0.5, 1])
-def test_decoding_undoes_bent_margins(normalise):
+@pytest.mark.parametrize("margins", ["linear", "log", "softened", "normal"])
+def test_decoding_undoes_bent_margins(margins):
     X = np.random.default_rng(0).lognormal(size=(300, 2))
-    design = fit_design(X, np.ones(300), (0, 0), normalise=normalise)
+    design = fit_design(X, np.ones(300), (0, 0), margins=margins)
     assert_allclose(decode_quantity(design, 1, design.encode(Rows(X))[:, 1]), X[:, 1])
 
 

@@ -140,7 +140,7 @@ def test_the_fit_does_not_depend_on_the_thread_count():
         AutoRegressor(time_budget=-1),
         AutoClassifier(class_weight={7: 2.0}),
         GaussianRegressor(mechanism="mnar"),
-        GaussianRegressor(margins="log"),
+        GaussianRegressor(margins="ranks"),
     ],
     ids=repr,
 )
@@ -158,6 +158,14 @@ def test_the_gaussian_regressor_recovers_complete_data_coefficients_under_a_dete
     assert model.mechanism_ == "self-masking"
     assert_allclose(model.coef_, [1, -2, 0.5], atol=0.04)
     assert_allclose(model.intercept_, 7, atol=0.5)
+
+
+def test_log_normal_columns_under_detection_limits_are_understood():
+    problem = sim.Problem(
+        LAW, sim.ProbitSelfMasking(0.25, slope=-5), sim.Linear(), margins=sim.Margins.skewed()
+    )
+    model, (X, _) = GaussianRegressor().fit(*problem.sample(4000)), problem.sample(2000)
+    assert problem.excess_risk(model.predict, X) < 0.002 * problem.signal_variance
 
 
 def test_the_fourier_regressor_beats_the_chained_oracle():

@@ -50,4 +50,8 @@ def test_overconfident_log_odds_are_scaled_back():
     rng = np.random.default_rng(2)
     logits = rng.normal(0, 2, 20_000)
     held_out = HeldOut(Loss(2), 1.0 * (rng.random(20_000) < expit(logits)), np.ones(20_000))
-    assert_allclose(held_out.pruned_blend(np.array([2 * logits, 5 * rng.normal(size=20_000)])[:, :, None]), [0.5, 0], atol=0.02)
+    assert_allclose(
+        held_out.pruned_blend(np.array([2 * logits, 5 * rng.normal(size=20_000)])[:, :, None]),
+        [0.5, 0],
+        atol=0.02,
+    )

@@ -28,7 +28,8 @@ class Step(NamedTuple):
 def accelerate(step: Callable[[Floats], Step], start: Floats, tolerance: float, max_passes: int) -> Floats:
     """Iterate `step` to its fixed point. It may raise LinAlgError at parameters that are not valid."""
     point, accepted = start, step(start)
-    updates, residuals = [accepted.update], [accepted.update - point]
+    updates: list[Floats] = [accepted.update]
+    residuals: list[Floats] = [accepted.update - point]
     for _ in range(max_passes - 1):
         if accepted.change < tolerance:
             break

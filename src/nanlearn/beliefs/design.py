@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from nanlearn.beliefs.margins import SLOPES, Margins, fit_margin
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
 from nanlearn.core.chunks import Chunks, in_memory
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
@@ -16,7 +16,6 @@ QUANTITY = -2
 ABSENT = -1
 MAX_LEVELS = 64
 """A category's rarer levels get no column of their own."""
-KNOT_SHARES = np.array([NormalDist().cdf(z) for z in np.linspace(-3, 3, 25)])
 KNOT_ROWS = 20_000
 
 
@@ -71,10 +70,8 @@ class Design:
             values, self.source, self.state, self.centre, self.scale, self.knots, self.bends, self.slope, Z
         )
         if not self.absent_is_level:
-            Z[:, self.n_quantities :][
-                np.isnan(values[:, self.source[self.n_quantities :]])
-                & (self.state[self.n_quantities :] > ABSENT)
-            ] = np.nan
+            levels = np.flatnonzero(self.state > ABSENT)
+            Z[:, levels] += 0 * values[:, self.source[levels]]  # NaN where the category is
         if rows.unavailable is not None:
             Z[rows.unavailable[:, self.source]] = np.nan
         return Z
@@ -93,14 +90,13 @@ def fit_design(
     weight: Floats,
     levels: tuple[int, ...],
     *,
-    normalise: float = 0.0,
+    margins: Margins = "linear",
     mask_columns: bool = False,
     absent_is_level: bool = True,
     chunks: Chunks[Dataset] | None = None,
 ) -> Design:
     """Standardise the quantities and give each category's levels, and its absence, an indicator.
 
-    normalise : how far margins go from their own shape (0) to the normal one (1).
     mask_columns : whether a quantity's absence gets an indicator too.
     chunks : all the rows, if X is only a sample of them.
     """
@@ -114,26 +110,15 @@ def fit_design(
     quantities = np.flatnonzero((np.array(levels) == 0) & (sd > 1e-14 * np.abs(origin)))
     centre, scale = (origin + marginals.mean)[quantities], sd[quantities]
 
-    indicators: list[tuple[int, int, float]] = []
-    absent_share = 1 - marginals.observed / marginals.rows
-    for j, shares in enumerate(np.split(level_weights / marginals.rows, np.cumsum(levels))[:-1]):
-        if levels[j]:
-            indicators += [
-                (j, *state)
-                for state in _indicated_states(np.append(absent_share[j] * absent_is_level, shares))
-            ]
-        elif mask_columns and 1e-9 < absent_share[j] < 1 - 1e-9:
-            indicators.append((j, ABSENT, absent_share[j]))
-    source, state, share = np.array(indicators).reshape(-1, 3).T
+    source, state, share = _indicators(marginals, level_weights, levels, mask_columns, absent_is_level).T
 
-    # Little of a column's own scale is left once it bends at all, or one outlier would lever a linear fit.
-    slope = 0.1 * (1 - normalise) if normalise else 1.0
     knots = bends = np.empty((len(quantities), 0))
-    if normalise and len(quantities):
+    if margins != "linear" and len(quantities):
         some = slice(None, None, -(-len(X) // KNOT_ROWS))
-        sample = (X[some, quantities] - centre) / scale
-        knots, scores = np.stack([_normal_scores(column, weight[some]) for column in sample.T], axis=1)
-        bends = normalise * scores + (1 - normalise - slope) * 2 * np.arcsinh(knots / 2)
+        units = zip(quantities, centre, scale, strict=True)
+        knots, bends = np.stack(
+            [fit_margin(margins, X[some, j], weight[some], *unit) for j, *unit in units], axis=1
+        )
     return Design(
         np.append(quantities, source).astype(np.int64),
         np.append(np.full(len(quantities), QUANTITY), state).astype(np.int64),
@@ -141,7 +126,7 @@ def fit_design(
         np.append(scale, np.ones(len(share))),
         knots,
         bends,
-        slope,
+        SLOPES[margins],
         absent_is_level,
     )
 
@@ -161,6 +146,25 @@ def _tally(chunk: Dataset, levels: tuple[int, ...], origin: Floats) -> _Tally:
     return _Tally(marginal_statistics(Encoded(chunk.X, chunk.weight), origin), np.concatenate(level_weights))
 
 
+def _indicators(
+    marginals: Marginals,
+    level_weights: Floats,
+    levels: tuple[int, ...],
+    mask_columns: bool,
+    absent_is_level: bool,
+) -> Floats:
+    """One row for each indicator: its table column, its state and that state's share of the rows."""
+    indicators: list[tuple[int, int, float]] = []
+    absent_share = 1 - marginals.observed / marginals.rows
+    for j, shares in enumerate(np.split(level_weights / marginals.rows, np.cumsum(levels))[:-1]):
+        if levels[j]:
+            states = _indicated_states(np.append(absent_share[j] * absent_is_level, shares))
+            indicators += [(j, *state) for state in states]
+        elif mask_columns and 1e-9 < absent_share[j] < 1 - 1e-9:
+            indicators.append((j, ABSENT, absent_share[j]))
+    return np.array(indicators).reshape(-1, 3)
+
+
 def _indicated_states(shares: Floats) -> list[tuple[int, float]]:
     """`shares` starts with that of absence. Of two states one suffices, and a lone state says nothing."""
     seen = np.flatnonzero(shares > 1e-9)
@@ -168,19 +172,6 @@ def _indicated_states(shares: Floats) -> list[tuple[int, float]]:
         seen = seen[1:]
     commonest = np.argsort(-shares[seen].round(9), kind="stable")[:MAX_LEVELS]
     return [(index - 1, shares[index]) for index in np.sort(seen[commonest])]
-
-
-def _normal_scores(column: Floats, weight: Floats) -> Floats:
-    """(2, K): knots among the observed values, and the normal quantiles of their mid-ranks."""
-    order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
-    if not len(order):
-        return np.zeros((2, len(KNOT_SHARES)))
-    values, below = column[order], np.append(0, np.cumsum(weight[order])) / weight[order].sum()
-    knots = values[np.searchsorted(below[1:], KNOT_SHARES + 1e-9)]
-    ranks = (
-        below[np.searchsorted(values, knots, "left")] + below[np.searchsorted(values, knots, "right")]
-    ) / 2
-    return np.array([knots, [NormalDist().inv_cdf(rank) for rank in ranks]])
 
 
 @kernel

@@ -10,6 +10,7 @@ from nanlearn.beliefs.design import Design, fit_design
 from nanlearn.beliefs.em import condense, fit_gaussian_chunks, split
 from nanlearn.beliefs.factor import Factor, fit_factor, guess_factor
 from nanlearn.beliefs.gaussian import Gaussian
+from nanlearn.beliefs.margins import Margins
 from nanlearn.beliefs.selection import SelfMasking
 from nanlearn.beliefs.selection_em import fit_self_masking
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
@@ -32,23 +33,25 @@ class BeliefSpec:
     mechanism : "random" ignores why cells are missing, "mask" adds the gaps as columns, "self-masking"
         lets a column hide its own values, and "factor" is "random" with a low-rank covariance.
         "mean" is mean imputation, to compare with.
-    normalise : how far margins go from their own shape (0) to the normal one (1).
-    shrinkage : imaginary rows of independent columns, per real row.
     joint : whether y is one more column of the fit. That is much more efficient, if y is near linear.
     absent_is_level : whether a category's gap is a level of its own, which suits prediction, or an unknown
         one, which suits estimation.
     """
 
     mechanism: Mechanism = "random"
-    normalise: float = 0.0
-    shrinkage: float = 0.0
+    margins: Margins = "linear"
     joint: bool = True
     absent_is_level: bool = True
 
     @property
     def name(self) -> str:
-        margins = {0.0: [], 1.0: ["normal margins"]}.get(self.normalise, ["softened margins"])
-        return ", ".join([self.mechanism, *margins])
+        return self.mechanism if self.margins == "linear" else f"{self.mechanism}, {self.margins} margins"
+
+    @property
+    def shrinkage(self) -> float:
+        """Imaginary rows of independent columns, per real row. Softened margins are for tables that no
+        Gaussian fits well, where a sharp one would be sharply wrong."""
+        return 0.02 if self.margins == "softened" else 0.0
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ def fit_beliefs(
         data.X,
         data.weight,
         task.levels,
-        normalise=spec.normalise,
+        margins=spec.margins,
         mask_columns=spec.mechanism == "mask",
         absent_is_level=spec.absent_is_level,
         chunks=chunks,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nanlearn.beliefs.margins import MARGINS
 from nanlearn.beliefs.model import MECHANISMS
 from nanlearn.core.data import Floats
 from nanlearn.estimators.base import CalibratedRegressor
@@ -13,15 +14,13 @@ from nanlearn.estimators.stacked import StackedClassifier, StackedEstimator
 from nanlearn.stack.fit import Plan
 from nanlearn.stack.menu import fourier_menu, gaussian_menu
 
-MARGINS = {"auto": None, "linear": 0.0, "softened": 0.5, "normal": 1.0}
-
 
 class _OnBeliefs(StackedEstimator):
     def __init__(
         self,
         *,
         mechanism: Any = "auto",
-        margins: str = "auto",
+        margins: Any = "auto",
         cv: Any = None,
         random_state: Any = 0,
         missing_codes: Any = None,
@@ -38,9 +37,11 @@ class _OnBeliefs(StackedEstimator):
 
     def _plan(self) -> Plan:
         require_choice("mechanism", self.mechanism, ("auto", *MECHANISMS))
-        require_choice("margins", self.margins, MARGINS)
-        mechanism = None if self.mechanism == "auto" else self.mechanism
-        return Plan(gaussian_menu, mechanism, MARGINS[self.margins], blends=False, seed=self._seed)
+        require_choice("margins", self.margins, ("auto", *MARGINS))
+        mechanism, margins = (
+            None if choice == "auto" else choice for choice in (self.mechanism, self.margins)
+        )
+        return Plan(gaussian_menu, mechanism, margins, blends=False, seed=self._seed)
 
 
 class GaussianRegressor(_OnBeliefs, CalibratedRegressor):
@@ -56,8 +57,9 @@ class GaussianRegressor(_OnBeliefs, CalibratedRegressor):
         they inform the other cells. "self-masking" lets each column hide its own high, low or middling
         values. "factor" is "random" with a low-rank covariance, for wide tables. "auto" chooses on
         held-out rows.
-    margins : {"auto", "linear", "softened", "normal"}
-        Whether each column keeps its shape, is brought halfway to a normal one, or all the way.
+    margins : {"auto", "linear", "log", "softened", "normal"}
+        Whether each column keeps its shape, has its logarithm taken if it is positive and skewed, is brought
+        halfway to a normal one, or all the way.
     cv, random_state, missing_codes, categorical, n_jobs
         As for `AutoRegressor`.
 
@@ -117,7 +119,7 @@ class GaussianClassifier(_OnBeliefs, StackedClassifier):
         self,
         *,
         mechanism: Any = "auto",
-        margins: str = "auto",
+        margins: Any = "auto",
         cv: Any = None,
         class_weight: Any = None,
         random_state: Any = 0,

@@ -123,7 +123,7 @@ def index_stages(training: Training, base: LinearHead) -> Stages:
     covariance = training.fit.model.law.covariance
     rng = np.random.default_rng(training.seed)
     head: IndexHead | LinearHead = base
-    projections = np.empty((filled.shape[1], 0))
+    projections: Floats = np.empty((filled.shape[1], 0))
     for n_waves, highest in SPECTRA[: filled.shape[1]]:
         noise = _noise_of(head, chunk)
         targets, weight = noise.respond(chunk)

@@ -29,7 +29,7 @@ OFFSET_STRENGTH = 10.0
 
 @dataclass(frozen=True)
 class PatternHead:
-    """masks : (p, d), the table's absent cells. counts : (p,). slopes : (p, D, n_scores). offsets : (p, n_scores)."""
+    """masks : (p, d), absent cells. counts : (p,). slopes : (p, D, n_scores). offsets : (p, n_scores)."""
 
     base: LinearHead
     masks: Bools

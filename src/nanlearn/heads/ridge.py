@@ -115,7 +115,7 @@ def fit_glm(
         sums = chunks.sum(_slope, loss, slopes, intercept)
         pull = sums.features - np.outer(ridge.centre, sums.constant) - penalty * slopes
         gradient = -np.vstack([unit * sums.constant, basis.T @ pull])
-        return (sums.deviance + penalty * np.sum(slopes**2)) / 2, gradient.ravel()
+        return float(sums.deviance + penalty * np.sum(slopes**2)) / 2, gradient.ravel()
 
     origin = np.zeros((len(basis) + 1) * loss.n_scores)
     options = {"gtol": 5e-3, "ftol": 0, "maxiter": 100}  # the gradient is in standard errors

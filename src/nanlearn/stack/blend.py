@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nanlearn.core.data import Floats
+from nanlearn.core.data import Bools, Floats
 from nanlearn.heads.losses import Loss
 
 SMALLEST_WEIGHT = 0.02
+NEGLIGIBLE = 1e-3
+"""A mean squared change of the scores, as a share of the loss."""
 NEWTON_STEPS = 6
 TOTAL_PRIOR = 30.0
 """Log-odds need not have weights that sum to 1, but are pulled there by this many rows' worth."""
@@ -66,13 +68,30 @@ class HeldOut:
         return weights if weights.any() else np.full(count, SMALLEST_WEIGHT)
 
     def pruned_blend(self, scores: Floats, evenness: float = 0.0) -> Floats:
-        """As `blend`, less the candidates whose weight is next to nothing."""
-        kept = np.arange(len(scores))
-        while True:
-            weights = self.blend(scores[kept], evenness)
-            if len(kept) == 1 or weights.min() >= SMALLEST_WEIGHT:
-                return np.eye(len(scores))[kept].T @ weights
-            kept = np.delete(kept, weights.argmin())
+        """As `blend`, less the candidates whose weight is next to nothing, or that hardly move the blend.
+
+        Later candidates are taken to be the more elaborate, and go first.
+        """
+
+        def among(kept: Bools) -> Floats:
+            weights = np.zeros(len(scores))
+            weights[kept] = self.blend(scores[kept], evenness)
+            lightest = np.where(kept, weights, np.inf).argmin()
+            if kept.sum() > 1 and weights[lightest] < SMALLEST_WEIGHT:
+                return among(kept & (np.arange(len(kept)) != lightest))
+            return weights
+
+        weights = among(np.ones(len(scores), bool))
+        full = np.tensordot(weights, scores, 1)
+        curvature, loss = self.loss.derivatives(self.y, full)[1], self.mean_loss(full)
+        for k in np.flatnonzero(weights)[:0:-1]:
+            others = (weights > 0) & (np.arange(len(weights)) != k)
+            if weights[k] and others.any():
+                fewer = np.tensordot(trial := among(others), scores, 1)
+                moved = np.mean(np.sum(curvature * (fewer - full) ** 2, axis=1))
+                if moved <= NEGLIGIBLE * loss and self.mean_loss(fewer) <= loss * (1 + 1 / len(self.y)):
+                    weights = trial
+        return weights
 
     def _derivatives(self, scores: Floats, blended: Floats) -> tuple[Floats, Floats]:
         """Minus the gradient of the log-loss in the weights, and its Hessian."""

@@ -132,7 +132,9 @@ def calibrate(task: Task, recorded: Outcomes, blanked: Outcomes) -> Calibration:
     loss = Loss(task.n_classes)
     if not loss.is_squared:
         return Calibration(loss, _class_regime(loss, recorded), _class_regime(loss, blanked))
-    design = fit_design(recorded.rows.values, recorded.weight, task.levels, normalise=1.0, mask_columns=True)
+    design = fit_design(
+        recorded.rows.values, recorded.weight, task.levels, margins="normal", mask_columns=True
+    )
     knots = np.unique(np.quantile(recorded.assessment.scores, np.linspace(0.02, 0.98, N_KNOTS)))
     usual = _fit_spread(Spread(design, _likeliest_floor(recorded), knots, np.zeros(0), 0.0), recorded)
     return Calibration(
@@ -204,6 +206,6 @@ def _banded_quantiles(values: Floats, outcomes: Outcomes, tail_slope: float) -> 
         # With equal weights the k-th of n sits at k / (n + 1), as in conformal prediction.
         scores = [normal.inv_cdf(share) for share in (np.cumsum(weight) - weight / 2 + 0.5) / (len(rows) + 1)]
         beyond = NORMAL_SCORES - np.clip(NORMAL_SCORES, scores[0], scores[-1])
-        centres.append(np.median(variance[rows]))
+        centres.append(float(np.median(variance[rows])))
         table.append(np.interp(NORMAL_SCORES, scores, values[rows]) + tail_slope * beyond)
     return Quantiles(np.array(centres), np.array(table))

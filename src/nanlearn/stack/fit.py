@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nanlearn.beliefs.margins import Margins
 from nanlearn.beliefs.model import BeliefSpec, JointFit, Mechanism, fit_beliefs, target_units
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Dataset, Floats, Task
@@ -13,11 +14,12 @@ from nanlearn.heads.losses import Loss
 from nanlearn.stack.calibration import calibrate
 from nanlearn.stack.cast import Cast
 from nanlearn.stack.folds import Fold
-from nanlearn.stack.menu import LINEAR, Menu, Survey, belief_menu, full_menu, survey
+from nanlearn.stack.menu import LINEAR, Menu, belief_menu, full_menu
 from nanlearn.stack.model import Estimate, Stack, Trial
 from nanlearn.stack.race import Candidate, Course, Lane
 from nanlearn.stack.rehearsal import rehearse
 from nanlearn.stack.search import CLEARLY, Search
+from nanlearn.stack.survey import Survey, survey
 
 SEARCH_SHARE = 0.6
 """Of a time budget. The final fit and the calibration take the rest."""
@@ -27,13 +29,13 @@ EVENNESS = 20.0
 
 @dataclass(frozen=True)
 class Plan:
-    """mechanism, normalise : None to let held-out rows choose.
+    """mechanism, margins : None to let held-out rows choose.
     blends : if not, the one best candidate is kept, with the coefficients that its mechanism implies.
     """
 
     menu: Callable[[Survey, Task], Menu] = full_menu
     mechanism: Mechanism | None = None
-    normalise: float | None = None
+    margins: Margins | None = None
     blends: bool = True
     time_budget: float | None = None
     seed: int = 0
@@ -50,7 +52,7 @@ def fit_stack(
 
     table, course = survey(data, task), Course(data, task, folds, plan.seed, deadline)
     search = Search(course)
-    search.run(belief_menu(table, plan.mechanism, plan.normalise), plan.menu(table, task))
+    search.run(belief_menu(table, plan.mechanism, plan.margins), plan.menu(table, task))
     weight_of = _weigh(search, plan.blends)
     cast = Cast(course, weight_of)
     if search.is_rich and not course.is_late:

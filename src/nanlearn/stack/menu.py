@@ -1,14 +1,14 @@
 """What is worth trying on a table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nanlearn.beliefs.design import fit_design
+from nanlearn.beliefs.margins import Margins
 from nanlearn.beliefs.model import WIDEST_DENSE, BeliefSpec, Mechanism
-from nanlearn.core.data import Dataset, Floats, Rows, Task
+from nanlearn.core.data import Task
 from nanlearn.heads.boosters import Growth
 from nanlearn.heads.fourier import fourier_stages
 from nanlearn.heads.index import index_stages
@@ -16,6 +16,7 @@ from nanlearn.heads.linear import joint_stages, linear_stages
 from nanlearn.heads.patterns import pattern_stages
 from nanlearn.heads.trees import tree_stages
 from nanlearn.stack.race import Recipe
+from nanlearn.stack.survey import Survey
 
 LINEAR = Recipe("linear", linear_stages)
 JOINT = Recipe("joint law", joint_stages)
@@ -23,62 +24,30 @@ INDEX = Recipe("projections", index_stages, judges=True)
 FOURIER = Recipe("Fourier", fourier_stages)
 PATTERNS = Recipe("patterns", pattern_stages, judges=True)
 
-SURVEY_ROWS = 5000
-SHRINKAGE = 0.02
 
-
-@dataclass(frozen=True)
-class Survey:
-    """A first look at a table. It only rules candidates out: held-out rows choose among the rest."""
-
-    n_rows: int
-    width: int
-    looks_normal: bool
-    is_continuous: bool
-    gaps_inform: bool
-    gaps_a_row: float
-
-
-def survey(data: Dataset, task: Task) -> Survey:
-    sample = data[:: -(-len(data) // SURVEY_ROWS)]
-    design = fit_design(sample.X, sample.weight, task.levels)
-    Z = design.encode(Rows(sample.X))
-    quantities = Z[:, : design.n_quantities]
-    gaps = np.isnan(quantities)
-    return Survey(
-        len(data),
-        design.width,
-        _looks_normal(np.nan_to_num(quantities), np.sum(~gaps, axis=0)),
-        design.n_quantities >= max(0.5 * len(task.levels), 0.4 * design.width),
-        _gaps_inform(gaps, np.column_stack([np.nan_to_num(Z), sample.y])),
-        float(np.isnan(sample.X).sum(axis=1).mean()),
-    )
-
-
-def belief_menu(table: Survey, mechanism: Mechanism | None, normalise: float | None) -> list[BeliefSpec]:
-    """The likeliest first. `mechanism` and `normalise` are the user's choices, if any."""
+def belief_menu(table: Survey, mechanism: Mechanism | None, margins: Margins | None) -> list[BeliefSpec]:
+    """The likeliest first. `mechanism` and `margins` are the user's choices, if any."""
     has_rows = table.n_rows >= 5 * table.width
-    factor = BeliefSpec("factor", 0.0 if table.looks_normal else 0.5)
-    specs = []
-    if not (has_rows and table.looks_normal and table.is_continuous):
-        specs.append(BeliefSpec("mask" if table.gaps_inform else "random", 0.5, SHRINKAGE))
-    if has_rows and table.is_continuous:
-        specs.append(BeliefSpec("random"))
-        if not table.looks_normal:
-            specs.append(BeliefSpec("random", 1.0))
-        if table.gaps_inform:
-            specs += [BeliefSpec("self-masking"), BeliefSpec("mask")]
-    if table.width >= 40 and table.is_continuous and table.n_rows < 30 * table.width:
-        specs.append(factor)
-    if table.width > WIDEST_DENSE or min(table.n_rows, SURVEY_ROWS) * table.gaps_a_row**3 > 1e9:
-        specs = [factor]
-    if mechanism:
-        specs = [BeliefSpec(mechanism, spec.normalise, spec.shrinkage) for spec in specs]
-    if normalise is not None:
-        specs = [
-            BeliefSpec(spec.mechanism, normalise, SHRINKAGE if 0 < normalise < 1 else 0.0) for spec in specs
-        ]
-    return list(dict.fromkeys(specs))
+    is_near_gaussian = has_rows and table.is_continuous
+    factor = BeliefSpec("factor", "linear" if table.looks_normal else "softened")
+    usual: Mechanism = "mask" if table.gaps_inform else "random"
+    suits = [
+        (BeliefSpec(usual, "softened"), not (is_near_gaussian and table.looks_normal)),
+        (BeliefSpec("random"), is_near_gaussian),
+        (BeliefSpec("random", "normal"), is_near_gaussian and not table.looks_normal),
+        (
+            BeliefSpec("self-masking", "log" if table.has_logs else "linear"),
+            is_near_gaussian and table.gaps_inform,
+        ),
+        (BeliefSpec(usual), is_near_gaussian or (has_rows and table.width <= 150)),
+        (factor, table.is_continuous and table.width >= max(40, table.n_rows / 30)),
+    ]
+    # A full covariance costs the cube of a row's gaps.
+    is_wide = table.width > WIDEST_DENSE or min(table.n_rows, 5000) * table.gaps_a_row**3 > 1e9
+    specs = [factor] if is_wide else [spec for spec, is_suited in suits if is_suited]
+    return list(
+        dict.fromkeys(BeliefSpec(mechanism or spec.mechanism, margins or spec.margins) for spec in specs)
+    )
 
 
 class Menu(NamedTuple):
@@ -134,24 +103,3 @@ def full_menu(table: Survey, task: Task) -> Menu:
     if task.n_classes <= 2 and table.n_rows * table.width <= 2_000_000:
         deep += (trees("fully grown trees", Growth(None, 3, 0.8, 0.07)),)
     return Menu(linear, smooth, usual, deep)
-
-
-def _looks_normal(Z: Floats, counts: Floats) -> bool:
-    """Whether the typical column's skewness and kurtosis are a normal's, within noise or nearly."""
-    squares = Z * Z
-    skewness, kurtosis = np.sum(squares * Z, axis=0) / counts, np.sum(squares**2, axis=0) / counts - 3
-    departure = np.maximum(skewness**2 + kurtosis**2 / 4 - 12 / counts, 0)
-    return not len(counts) or bool(departure.mean() < 0.03 + 10 / np.median(counts))
-
-
-def _gaps_inform(gaps: Floats, cells: Floats) -> bool:
-    """Whether gaps correlate with the other cells or the target by more than chance allows."""
-    counts = gaps.sum(axis=0)
-    gaps = gaps[:, np.minimum(counts, len(gaps) - counts) >= 5][:, :200].astype(float)
-    if not gaps.size:
-        return False
-    gaps, cells = ((a - a.mean(axis=0)) / (a.std(axis=0) + 1e-300) for a in (gaps, cells))
-    squares = (gaps.T @ cells) ** 2 / len(gaps)
-    by_target, by_cells = squares[:, -1], squares.ravel()
-    overall = any(part.mean() > 1 + 5 * np.sqrt(2 / part.size) for part in (by_target, by_cells))
-    return bool(overall or squares.max() > 2 * np.log(100 * squares.size))

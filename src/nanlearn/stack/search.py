@@ -100,7 +100,7 @@ class Search:
         for probe in self._start_in_time([candidate(menu.trees[0])]):
             found = 1 - self._loss(probe) / (self._loss(smooth) + 1e-300)
             self._finish_if_promising(probe)
-            # Trees from scratch can still steady a linear fit on few rows, but not catch up with a curved one.
+            # Trees from scratch can steady a linear fit on few rows, but not catch up with a curved one.
             is_long = len(probe.scores(self.n_first)) >= MANY_ROWS
             if found < (0.02 if smooth is not base else WORTHWHILE_GAIN if is_long else -np.inf):
                 return
