@@ -17,6 +17,7 @@ from nanlearn.heads.draws import even_noise
 from nanlearn.heads.evidence import Evidence, Lesson, Stages, Training, stage_of
 from nanlearn.heads.fourier import SINGLE_PRECISION, averaged_waves, phase_slopes
 from nanlearn.heads.linear import LinearHead
+from nanlearn.heads.losses import likeliest_floor
 from nanlearn.heads.ridge import Normal, Ridge, normal_sums, working_response
 
 SPECTRA = ((32, 14.0), (80, 6.0), (112, 4.0), (144, 3.0))
@@ -239,12 +240,8 @@ def _prior(head: IndexHead, decay: float) -> Floats:
 
 
 def _noise_of(head: IndexHead | LinearHead, chunk: Lesson) -> _Noise:
-    """The floor under which the residuals are likeliest."""
     scores, variance = head.assess(chunk.evidence)
-    squares = (chunk.y - scores[:, 0]) ** 2 + 1e-12
-    floors = (variance.mean() + 1e-12) * np.geomspace(0.03, 100, 12)[:, None]
-    costs = np.log(np.mean(squares / (floors + variance), axis=1)) + np.log(floors + variance).mean(axis=1)
-    return _Noise(head, float(floors[costs.argmin(), 0]))
+    return _Noise(head, likeliest_floor(chunk.y - scores[:, 0], variance))
 
 
 def _project(evidence: Evidence, projections: Floats) -> _Projected:

@@ -73,3 +73,15 @@ class Loss:
             return total / rows
         # Half a row keeps possible a class that these rows lack.
         return np.log((total + 0.5) / (rows - total + 0.5 if self.n_classes <= 2 else rows))
+
+
+def likeliest_floor(residuals: Floats, variance: Floats) -> float:
+    """The noise under which residuals of variance `noise + variance` are likeliest, up to a common factor.
+
+    It goes by their sizes, not their squares, so that a few wild rows do not set it.
+    """
+    sizes = np.abs(residuals) + 1e-9
+    floors = np.mean(sizes**2) * np.geomspace(0.01, 3, 16)[:, None]
+    spreads = np.sqrt(floors + variance)
+    costs = np.log(np.mean(sizes / spreads, axis=1)) + np.log(spreads).mean(axis=1)
+    return float(floors[costs.argmin(), 0])

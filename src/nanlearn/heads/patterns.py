@@ -19,9 +19,9 @@ from nanlearn.heads.evidence import Evidence, Lesson, Stages, Training, stage_of
 from nanlearn.heads.linear import LinearHead
 from nanlearn.heads.ridge import working_response
 
-FEWEST_ROWS = 3
+FEWEST_ROWS = 2
 MAX_PATTERNS = 300
-STRENGTHS = np.geomspace(1e-3, 1, 9)
+STRENGTHS = np.geomspace(1e-3, 10, 11)
 """The prior variance of a slope, as a share of the variance that the pattern's gaps give."""
 OFFSET_STRENGTH = 10.0
 """How many times more an offset may vary than a slope."""

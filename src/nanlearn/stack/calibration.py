@@ -13,7 +13,7 @@ import numpy as np
 
 from nanlearn.beliefs.design import Design, fit_design
 from nanlearn.core.data import Bools, Floats, Rows, Task
-from nanlearn.heads.losses import Loss
+from nanlearn.heads.losses import Loss, likeliest_floor
 from nanlearn.heads.ridge import Ridge, normal_sums
 
 NORMAL_SCORES = np.linspace(-4, 4, 161)
@@ -136,7 +136,8 @@ def calibrate(task: Task, recorded: Outcomes, blanked: Outcomes) -> Calibration:
         recorded.rows.values, recorded.weight, task.levels, margins="normal", mask_columns=True
     )
     knots = np.unique(np.quantile(recorded.assessment.scores, np.linspace(0.02, 0.98, N_KNOTS)))
-    usual = _fit_spread(Spread(design, _likeliest_floor(recorded), knots, np.zeros(0), 0.0), recorded)
+    floor = likeliest_floor(_residuals(recorded), recorded.assessment.variance)
+    usual = _fit_spread(Spread(design, floor, knots, np.zeros(0), 0.0), recorded)
     return Calibration(
         loss, _residual_regime(usual, recorded), _residual_regime(_fit_spread(usual, blanked), blanked)
     )
@@ -144,14 +145,6 @@ def calibrate(task: Task, recorded: Outcomes, blanked: Outcomes) -> Calibration:
 
 def _residuals(outcomes: Outcomes) -> Floats:
     return outcomes.y - outcomes.assessment.scores[:, 0]
-
-
-def _likeliest_floor(outcomes: Outcomes) -> float:
-    sizes = np.abs(_residuals(outcomes)) + 1e-9
-    floors = np.mean(sizes**2) * np.geomspace(0.02, 1, 12)[:, None]
-    spreads = np.sqrt(floors + outcomes.assessment.variance)
-    costs = np.log(np.mean(sizes / spreads, axis=1)) + np.log(spreads).mean(axis=1)
-    return float(floors[costs.argmin(), 0])
 
 
 def _fit_spread(start: Spread, outcomes: Outcomes) -> Spread:

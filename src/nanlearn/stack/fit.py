@@ -10,11 +10,11 @@ from nanlearn.beliefs.margins import Margins
 from nanlearn.beliefs.model import BeliefSpec, JointFit, Mechanism, fit_beliefs, target_units
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Dataset, Floats, Task
-from nanlearn.heads.losses import Loss
+from nanlearn.heads.losses import Loss, likeliest_floor
 from nanlearn.stack.calibration import calibrate
 from nanlearn.stack.cast import Cast
 from nanlearn.stack.folds import Fold
-from nanlearn.stack.menu import LINEAR, Menu, belief_menu, full_menu
+from nanlearn.stack.menu import JOINT, LINEAR, Menu, belief_menu, full_menu
 from nanlearn.stack.model import Estimate, Stack, Trial
 from nanlearn.stack.race import Candidate, Course, Lane
 from nanlearn.stack.rehearsal import rehearse
@@ -98,7 +98,18 @@ def _weigh(search: Search, blends: bool) -> dict[Candidate, float]:
     if not blends:
         finalists = [candidate for candidate in search.tried if candidate in search.finalists]
         return {search.best(finalists, search.n_folds, CLEARLY): 1.0}
-    weights = search.course.held_out(search.n_folds).pruned_blend(search.scores(search.n_folds), EVENNESS)
+    # Of two heads that say the same, the blend keeps the first: the joint law, as the more efficient.
+    search.finalists.sort(key=lambda candidate: candidate.recipe is not JOINT)
+    held_out, scores = search.course.held_out(search.n_folds), search.scores(search.n_folds)
+    if held_out.loss.is_squared:
+        # Rows that lack much are mostly noise, which would drown the small differences between good heads.
+        best = min(
+            search.finalists, key=lambda candidate: held_out.mean_loss(candidate.scores(search.n_folds))
+        )
+        variance = best.variances()
+        floor = likeliest_floor(held_out.y - best.scores(search.n_folds)[:, 0], variance)
+        held_out = replace(held_out, weight=held_out.weight / (1 + variance / floor))
+    weights = held_out.pruned_blend(scores, EVENNESS)
     kept = np.flatnonzero(weights)
     return {search.finalists[k]: float(weights[k]) for k in kept}
 

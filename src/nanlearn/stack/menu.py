@@ -22,7 +22,7 @@ LINEAR = Recipe("linear", linear_stages)
 JOINT = Recipe("joint law", joint_stages)
 INDEX = Recipe("projections", index_stages, judges=True)
 FOURIER = Recipe("Fourier", fourier_stages)
-PATTERNS = Recipe("patterns", pattern_stages, judges=True)
+PATTERNS = Recipe("patterns", pattern_stages, patience=2, judges=True)
 
 
 def belief_menu(table: Survey, mechanism: Mechanism | None, margins: Margins | None) -> list[BeliefSpec]:
@@ -39,7 +39,7 @@ def belief_menu(table: Survey, mechanism: Mechanism | None, margins: Margins | N
             BeliefSpec("self-masking", "log" if table.has_logs else "linear"),
             is_near_gaussian and table.gaps_inform,
         ),
-        (BeliefSpec(usual), is_near_gaussian or (has_rows and table.width <= 150)),
+        (BeliefSpec(usual), is_near_gaussian or table.width <= min(150, table.n_rows / 1.2)),
         (factor, table.is_continuous and table.width >= max(40, table.n_rows / 30)),
     ]
     # A full covariance costs the cube of a row's gaps.

@@ -135,6 +135,11 @@ class Candidate:
     def scores(self, n_folds: int) -> Floats:
         return self._scores_at(self.best, n_folds)
 
+    def variances(self) -> Floats:
+        """What each held-out row's gaps leave in doubt."""
+        folds = range(len(self.runs))
+        return np.concatenate(thread_map(lambda k: self.head(k).assess(self.runs[k].held)[1], folds))
+
     def replay(self, recipe: Recipe) -> "Candidate":
         """Another recipe, taken on every fold to the stage that was best for this one."""
         other = Candidate(self.lane, recipe, self.bases, best=self.best)
