@@ -51,9 +51,9 @@ class InMemory(Chunks[Chunk_co]):
 
 def row_slices(n_rows: int, width: int, cells: int = CHUNK_CELLS) -> list[slice]:
     """Even slices of about `cells` cells. They depend on the shape alone, never on the thread count."""
-    count = max(1, -(-n_rows // max(1024, cells // max(width, 1))))
+    count = max(1, -(-n_rows // (cells // min(max(width, 1), 128))))
     return [slice(start, stop) for start, stop in pairwise(n_rows * i // count for i in range(count + 1))]
 
 
-def in_memory(data: Dataset) -> InMemory[Dataset]:
-    return InMemory([data[part] for part in row_slices(len(data), data.X.shape[1])])
+def in_memory(data: Dataset, cells: int = CHUNK_CELLS) -> InMemory[Dataset]:
+    return InMemory([data[part] for part in row_slices(len(data), data.X.shape[1], cells)])

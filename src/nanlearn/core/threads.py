@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -30,35 +30,26 @@ def _blas() -> ThreadpoolController:
 
 
 class _SerialBlas:
-    """Holds BLAS at one thread for as long as any caller needs it, as the setting is process-wide."""
+    """Holds BLAS at one thread. The setting is process-wide, so only the first caller sets and restores it."""
 
     def __init__(self) -> None:
-        self.lock, self.holders, self.threads = threading.Lock(), 0, 1
-        self.limiter: Any = None
+        self.held, self.threads = threading.Lock(), 1
 
-    def __enter__(self) -> int:
-        """Returns the threads that BLAS had before, which is how threadpoolctl limits reach us."""
-        with self.lock:
-            if not self.holders:
-                libraries = _blas().lib_controllers
-                self.threads = min((library.num_threads for library in libraries), default=_cores())
-                self.limiter = _blas().limit(limits=1)
-            self.holders += 1
-            return self.threads
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.holders -= 1
-            if not self.holders:
-                self.limiter.restore_original_limits()
-
-    def renew_lock(self) -> None:
-        self.lock = threading.Lock()
+    @contextmanager
+    def __call__(self) -> Iterator[int]:
+        """Yields the threads that BLAS had before, which is how threadpoolctl limits reach us."""
+        if not self.held.acquire(blocking=False):
+            yield self.threads
+            return
+        try:
+            self.threads = min((library.num_threads for library in _blas().lib_controllers), default=_cores())
+            with _blas().limit(limits=1):
+                yield self.threads
+        finally:
+            self.held.release()
 
 
 _serial_blas = _SerialBlas()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_serial_blas.renew_lock)
 
 
 def _cores() -> int:
@@ -71,7 +62,7 @@ def thread_limit(n_jobs: int | None = None) -> Iterator[int]:
 
     None or -1 means every core that affinity, threadpoolctl and any enclosing block allow; -2, one fewer.
     """
-    with _serial_blas as blas_threads:
+    with _serial_blas() as blas_threads:
         most = _allowed.get() or min(blas_threads, _cores())
         if n_jobs is not None:
             most = min(most, n_jobs) if n_jobs > 0 else max(1, most + 1 + n_jobs)
@@ -108,7 +99,7 @@ def thread_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> 
         _cancelled.set(cancelled)
 
     pending: deque[Future[Result]] = deque()
-    with _serial_blas, ThreadPoolExecutor(n_threads, initializer=enter_worker) as pool:
+    with _serial_blas(), ThreadPoolExecutor(n_threads, initializer=enter_worker) as pool:
         try:
             for item in items:
                 pending.append(pool.submit(function, item))

@@ -3,26 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import entr, stdtrit
 
 from nanlearn.core.data import Bools, Floats, Ints, Rows
-from nanlearn.core.errors import InputError
 from nanlearn.diagnostics.answers import Record
 from nanlearn.heads.losses import Loss
 from nanlearn.models import Model
 
 DOUBT = 0.05
 """Error bars are 95% intervals."""
-
-
-def check_level(level: float) -> float:
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise InputError(f"The level must lie between 0 and 1, such as 0.9 for 90%, but is {level!r}.")
-    return float(level)
 
 
 def entropy(chances: Floats) -> Floats:

@@ -11,8 +11,9 @@ from nanlearn.core.errors import InputError
 from nanlearn.core.progress import report_progress
 from nanlearn.diagnostics.answers import followed_outputs, model_of, texts
 from nanlearn.diagnostics.candidates import Candidates, level_candidates, quantity_candidates
-from nanlearn.diagnostics.marks import check_level, entropy
+from nanlearn.diagnostics.marks import entropy
 from nanlearn.models import Model
+from nanlearn.models.model import check_level
 from nanlearn.stack.model import Stack
 from nanlearn.tables import frame_like
 

@@ -10,7 +10,8 @@ from nanlearn.core.errors import InputError
 from nanlearn.core.progress import report_progress
 from nanlearn.core.threads import thread_stream
 from nanlearn.diagnostics.answers import Record, model_of, records_frame
-from nanlearn.diagnostics.marks import Exam, Sitting, Truth, check_level
+from nanlearn.diagnostics.marks import Exam, Sitting, Truth
+from nanlearn.models.model import check_level
 from nanlearn.tables import Schema
 from nanlearn.tables.messages import quoted
 from nanlearn.tables.names import select

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from nanlearn.core.data import Bools, Ints
+from nanlearn.core.data import Bools
 from nanlearn.diagnostics.answers import Record
+from nanlearn.diagnostics.bands import gap_bands
 from nanlearn.diagnostics.study import Study
-
-MOST_BANDS, FEWEST_ROWS = 8, 50
 
 
 def reliability_records(study: Study, level: float) -> list[Record]:
@@ -31,17 +30,4 @@ def reliability_records(study: Study, level: float) -> list[Record]:
             record["accuracy"] = part.mean(outputs[band].argmax(axis=1) == part.y)
         return record
 
-    bands = _bands(n_gaps)
-    return [score(band) for band in [n_gaps >= 0, *(bands if len(bands) > 1 else [])]]
-
-
-def _bands(n_gaps: Ints) -> list[Bools]:
-    """Runs of gap counts, each closed as soon as it and the rest both have rows enough."""
-    enough, starts, gathered = max(FEWEST_ROWS, len(n_gaps) // (2 * MOST_BANDS)), [0], 0
-    for number, count in zip(*np.unique(n_gaps, return_counts=True), strict=True):
-        gathered += count
-        if gathered >= enough and np.sum(n_gaps > number) >= enough and len(starts) < MOST_BANDS:
-            starts.append(number + 1)
-            gathered = 0
-    band = np.searchsorted(starts, n_gaps, side="right") - 1
-    return [band == k for k in range(len(starts))]
+    return [score(band) for band in [n_gaps >= 0, *gap_bands(n_gaps)]]

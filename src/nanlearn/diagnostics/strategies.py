@@ -11,7 +11,7 @@ import numpy as np
 from nanlearn.core.data import Floats
 from nanlearn.core.threads import checkpoint
 from nanlearn.diagnostics.marks import for_all_classes
-from nanlearn.diagnostics.study import Split, Study
+from nanlearn.diagnostics.study import Study, StudySplit
 from nanlearn.estimators.impute_then import ImputeThenClassify, ImputeThenRegress
 from nanlearn.estimators.neumiss import NeuMissClassifier, NeuMissRegressor
 from nanlearn.estimators.pattern import PatternClassifier, PatternRegressor
@@ -27,7 +27,7 @@ class Strategy(NamedTuple):
     """widest : past this `Study.width`, it would take most of the time."""
 
     name: str
-    predict: Callable[[Split], Floats]
+    predict: Callable[[StudySplit], Floats]
     widest: float = np.inf
     does_classes: bool = True
     needs_jax: bool = False
@@ -40,12 +40,12 @@ class Strategy(NamedTuple):
         return "it needs nanlearn[neural]" if self.needs_jax and find_spec("jax") is None else None
 
 
-def constant(split: Split) -> Floats:
+def constant(split: StudySplit) -> Floats:
     loss = Loss(split.task.n_classes)
     return loss.mean(np.tile(loss.constant(split.train.y, split.train.weight), (len(split.held), 1)))
 
 
-def gaps_alone(split: Split) -> Floats:
+def gaps_alone(split: StudySplit) -> Floats:
     """A linear model that sees which cells are missing, and no values."""
     train, held = np.isnan(split.train.X), np.isnan(split.held)
     varying = train.any(axis=0) & ~train.all(axis=0)
@@ -60,7 +60,7 @@ def gaps_alone(split: Split) -> Floats:
     return imputed(masks, imputer="mean", mask=False)
 
 
-def _estimator(regressor: Any, classifier: Any, split: Split, **parameters: Any) -> Floats:
+def _estimator(regressor: Any, classifier: Any, split: StudySplit, **parameters: Any) -> Floats:
     train, n_classes = split.train, split.task.n_classes
     estimator = (classifier if n_classes else regressor)(categorical=split.categorical, **parameters)
     estimator.fit(train.X, train.y, train.weight)
@@ -72,7 +72,7 @@ def _estimator(regressor: Any, classifier: Any, split: Split, **parameters: Any)
 imputed = partial(_estimator, ImputeThenRegress, ImputeThenClassify)
 
 
-def _boosted(split: Split) -> Floats:
+def _boosted(split: StudySplit) -> Floats:
     """LightGBM, which sends gaps down the better branch. Training rows choose its number of rounds."""
     import lightgbm
 
@@ -99,7 +99,7 @@ def _boosted(split: Split) -> Floats:
     return for_all_classes(Loss(len(classes)).mean(scores), classes, split.task.n_classes, len(train))
 
 
-def _boosted_after_means(split: Split) -> Floats:
+def _boosted_after_means(split: StudySplit) -> Floats:
     """A category keeps its gaps, as a level."""
     X = split.train.X
     means = np.nansum(X, axis=0) / np.maximum(np.sum(~np.isnan(X), axis=0), 1)

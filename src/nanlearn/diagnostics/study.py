@@ -18,6 +18,7 @@ from nanlearn.core.threads import thread_limit, thread_stream
 from nanlearn.diagnostics.marks import Exam, Sitting, Truth
 from nanlearn.estimators.auto import AutoClassifier, AutoRegressor
 from nanlearn.estimators.common import generator, is_whole, require
+from nanlearn.estimators.training import encode_training
 from nanlearn.stack.folds import Fold, forward_folds, shuffled_folds
 from nanlearn.tables import Schema, Target, infer_target
 from nanlearn.tables.messages import quoted
@@ -31,7 +32,7 @@ SAMPLE_CELLS, SAMPLE_ROWS = 500_000, (2000, 20_000)
 
 
 @dataclass(frozen=True)
-class Split:
+class StudySplit:
     """Rows to learn from, and those to predict, whose targets stay out of reach."""
 
     train: Dataset
@@ -50,11 +51,10 @@ class Split:
         if self.in_time_order:
             return forward_folds(len(self.train), max(count // 2, 1))[0]
         stratify = bool(self.task.n_classes)
-        return shuffled_folds(self.train, stratify=stratify, count=count, groups=self.groups, seed=self.seed)[
-            0
-        ]
+        folds = shuffled_folds(self.train, stratify=stratify, count=count, groups=self.groups, seed=self.seed)
+        return folds[0]
 
-    def halved(self) -> "Split":
+    def halved(self) -> "StudySplit":
         """With half the training rows: in time order, the later half."""
         kept = self.inner_fold(2).held
         return replace(self, train=self.train[kept], groups=_several(self.groups, kept))
@@ -113,12 +113,12 @@ class Study:
 
     @cached_property
     def auto(self) -> Exam:
-        return Exam(self.on_folds("Auto", Split.sit_auto), self.truth)
+        return Exam(self.on_folds("Auto", StudySplit.sit_auto), self.truth)
 
-    def losses(self, label: str, predict: Callable[[Split], Floats]) -> Floats:
+    def losses(self, label: str, predict: Callable[[StudySplit], Floats]) -> Floats:
         return self.truth.losses(np.concatenate(self.on_folds(label, predict)))
 
-    def on_folds(self, label: str, work: Callable[[Split], Result]) -> list[Result]:
+    def on_folds(self, label: str, work: Callable[[StudySplit], Result]) -> list[Result]:
         def run(fold: Fold) -> Result:
             train, held, groups = (
                 self.data[fold.train],
@@ -126,7 +126,7 @@ class Study:
                 _several(self.groups, fold.train),
             )
             with on_progress(None):
-                return work(Split(train, held, self.task, groups, self.in_time_order, self.seed))
+                return work(StudySplit(train, held, self.task, groups, self.in_time_order, self.seed))
 
         results: list[Result] = []
         report_progress(f"Fitting: {label}", 0.0)
@@ -166,12 +166,14 @@ def open_study(
     )
     if in_time_order and groups is not None:
         raise InputError("Rows are held out either by groups or in time order. Give only one of the two.")
-    kind = AutoClassifier if infer_target(y, task).n_classes else AutoRegressor
-    read = kind(missing_codes=missing_codes, categorical=categorical)._read(X, y, sample_weight)
+    task = "classification" if infer_target(y, task).n_classes else "regression"
+    read = encode_training(
+        X, y, sample_weight, groups, task=task, missing_codes=missing_codes, categorical=categorical
+    )
     assert read.target is not None
 
     rng, (n, d) = generator(random_state), read.data.X.shape
-    codes = None if groups is None else _group_codes(groups, read.n_rows)[read.kept]
+    codes = read.group_codes
     size = min(n, max_rows or int(np.clip(SAMPLE_CELLS // d, *SAMPLE_ROWS)))
     kept = np.arange(n - size, n) if in_time_order else np.sort(rng.choice(n, size, replace=False))
     data, codes, seed = read.data[kept], None if codes is None else codes[kept], int(rng.integers(2**31))
@@ -195,12 +197,6 @@ def _check_enough(data: Dataset, target: Target) -> None:
             f"Only one class of {quoted(target.name)} has {FEWEST_OF_A_CLASS} or more of the "
             f"{len(data):,} rows in use, and holding rows out takes two. Add rows, or raise max_rows."
         )
-
-
-def _group_codes(groups: Any, n_rows: int) -> Ints:
-    labels = np.asarray(groups)
-    require(labels.shape == (n_rows,), "The shape of groups", labels.shape, f"({n_rows},), one label a row")
-    return np.unique(labels.astype(str), return_inverse=True)[1]
 
 
 def _several(groups: Ints | None, rows: Ints) -> Ints | None:

@@ -24,7 +24,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, column_or_1d
+from sklearn.utils import Tags
 
 from nanlearn.core.data import Bools, Dataset, Floats, Predictor, Rows, Task
 from nanlearn.core.errors import InputError
@@ -32,14 +32,12 @@ from nanlearn.core.threads import thread_limit
 from nanlearn.estimators.common import generator
 from nanlearn.estimators.notebook import NotebookEstimator
 from nanlearn.estimators.sources import gather_named
-from nanlearn.estimators.training import Training, as_rows, read_weights, take_rows
+from nanlearn.estimators.training import TrainingSet, encode_training
 from nanlearn.models import Model
 from nanlearn.store import NotSaved
 from nanlearn.streams.answers import ask, flag_batch, of_rows
 from nanlearn.streams.scan import Gathered
 from nanlearn.streams.sources import is_source
-from nanlearn.tables import infer_schema, infer_target
-from nanlearn.tables.frames import open_frame
 from nanlearn.tables.messages import notice
 
 
@@ -97,36 +95,21 @@ class TableEstimator(NotebookEstimator):
 
     def _read(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, *, reset: bool = True
-    ) -> Training:
+    ) -> TrainingSet:
         """Validate and encode. Without `reset`, through the fitted schema and target, for `partial_fit`."""
         self._check_parameters_were_saved()
-        scan = None
         if is_source(X):
             X = self._gather(X, y, sample_weight, groups)
-        if isinstance(X, Gathered):
-            X, y, sample_weight, groups, scan = X.X, X.y, X.weight, X.groups, X.scan
-        X = as_rows(X)
-        n_rows = open_frame(X).shape[0]
-        y = self._one_target_a_row(y, n_rows) if self._task else None
-        weight = read_weights(sample_weight, n_rows)
-        if scan and self._task != "classification":
-            weight[scan.extra] = 0
-        kept = np.flatnonzero(weight)
-        if len(kept) < n_rows:
-            # Before anything is inferred, so that these rows leave no level, class or range behind.
-            X, y = take_rows(X, kept), None if y is None else take_rows(y, kept)
-        if reset:
-            census = scan.census if scan else None
-            schema = infer_schema(
-                X, missing_codes=self.missing_codes, categorical=self.categorical, census=census
-            )
-            target = infer_target(y, self._task) if self._task else None
-        else:
-            schema, target = self._model.schema, self._model.target if self._task else None
-        codes = target.encode(y) if target else np.zeros(len(kept))
-        data = Dataset(schema.encode(X).values, codes, weight[kept])
-        training = Training(schema, target, data, kept, n_rows, groups)
-        return training.streamed(scan) if scan else training
+        return encode_training(
+            X,
+            y,
+            sample_weight,
+            groups,
+            task=self._task,
+            missing_codes=self.missing_codes,
+            categorical=self.categorical,
+            fitted=None if reset else self._model,
+        )
 
     def _gather(self, source: Any, y: Any, sample_weight: Any, groups: Any) -> Gathered:
         if self._task and y is None:
@@ -142,17 +125,6 @@ class TableEstimator(NotebookEstimator):
                     f"This estimator's {name} was a {value.type_name}, which a model file does not keep. "
                     f"To fit again, give it anew with set_params({name}=...)."
                 )
-
-    def _one_target_a_row(self, y: Any, n_rows: int) -> Any:
-        if y is None:
-            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        if np.isscalar(y):
-            raise InputError(f"y must hold the target's value for each row, but is {y!r}. Pass the column.")
-        y = as_rows(y)
-        if len(y) != n_rows:
-            raise InputError(f"X has {n_rows:,} rows but y has {len(y):,}. Give one target for each row.")
-        # A table of one column is no mistake: it gives the target its name.
-        return column_or_1d(y, warn=True) if type(y) is np.ndarray and y.ndim > 1 else y
 
     def _threads(self) -> AbstractContextManager[Any]:
         """Hold the block to `n_jobs`. With no limit this is free, which one-row predictions would feel."""
@@ -221,7 +193,7 @@ class SupervisedEstimator(TableEstimator):
                 return question(self._model.encode(X, unavailable))
             return np.concatenate(list(ask(partial(of_rows, question), X, self._model.schema, unavailable)))
 
-    def _fit_stream(self, training: Training) -> Model:
+    def _fit_stream(self, training: TrainingSet) -> Model:
         notice(
             f"{type(self).__name__} cannot use every row of a streamed table, so it learns from a random "
             f"{len(training.data):,} of {training.schema.n_rows:,}. A larger memory budget (--memory) gives "

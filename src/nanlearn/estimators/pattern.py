@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nanlearn.core.chunks import InMemory, row_slices
+from nanlearn.core.chunks import in_memory
 from nanlearn.core.data import Dataset, Predictor, Task
 from nanlearn.estimators.base import SupervisedEstimator, TableClassifier, TableRegressor
 from nanlearn.estimators.common import (
@@ -16,7 +16,7 @@ from nanlearn.estimators.common import (
     require_choice,
     with_counts,
 )
-from nanlearn.estimators.training import Training
+from nanlearn.estimators.training import TrainingSet
 from nanlearn.methods.pattern_fit import FALLBACKS, PatternRule, fit_patterns
 from nanlearn.models import Model
 
@@ -95,10 +95,9 @@ class _Pattern(SupervisedEstimator):
 
     def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
         data = with_counts(data) if self.shrinkage == "auto" else data
-        chunks = InMemory([data[part] for part in row_slices(len(data), data.X.shape[1], _CHUNK_CELLS)])
-        return fit_patterns(data, chunks, task, self._rule(len(task.levels)))
+        return fit_patterns(data, in_memory(data, _CHUNK_CELLS), task, self._rule(len(task.levels)))
 
-    def _fit_stream(self, training: Training) -> Model:
+    def _fit_stream(self, training: TrainingSet) -> Model:
         training = training.with_counts() if self.shrinkage == "auto" else training
         assert training.every_row
         chunks, task = training.every_row.chunks(_CHUNK_CELLS), training.task

@@ -9,7 +9,7 @@ from nanlearn.core.data import Dataset, Floats, Predictor, Task
 from nanlearn.core.errors import InputError
 from nanlearn.estimators.base import TableRegressor
 from nanlearn.estimators.common import generator, is_positive, require
-from nanlearn.estimators.training import Training
+from nanlearn.estimators.training import TrainingSet
 from nanlearn.methods.sgd import AveragedSGD, descend, start_sgd
 from nanlearn.models import Model
 from nanlearn.streams.sources import is_source
@@ -127,7 +127,7 @@ class ZeroImputedSGDRegressor(TableRegressor):
     def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
         return self._descend(self._start(task), data)
 
-    def _fit_stream(self, training: Training) -> Model:
+    def _fit_stream(self, training: TrainingSet) -> Model:
         assert training.every_row
         batches, state = training.every_row.batches, self._start(training.task)
         if self.shuffle and not Spool.has_room(training.every_row.n_bytes):

@@ -5,12 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from nanlearn.core.data import Ints
 from nanlearn.core.errors import InputError
 from nanlearn.core.threads import thread_limit
 from nanlearn.estimators.base import CalibratedClassifier, SupervisedEstimator
 from nanlearn.estimators.common import generator, is_whole
-from nanlearn.estimators.training import Training
+from nanlearn.estimators.training import TrainingSet
 from nanlearn.stack.fit import Plan, fit_stack
 from nanlearn.stack.folds import Fold, forward_folds, shuffled_folds
 from nanlearn.stack.model import Trial
@@ -42,7 +41,7 @@ class StackedEstimator(SupervisedEstimator):
                 raise InputError(
                     "Choosing on held-out rows takes two rows or more, but there is only 1 sample."
                 )
-            folds = self._folds(training, training.n_rows, training.groups)
+            folds = self._folds(training)
             training = self._weighted(training).with_counts()
             stack = fit_stack(training.data, training.task, folds, plan, training.stream)
         self.model_ = training.model(stack, used_sample=True)
@@ -61,16 +60,15 @@ class StackedEstimator(SupervisedEstimator):
     def _plan(self) -> Plan:
         raise NotImplementedError
 
-    def _weighted(self, training: Training) -> Training:
+    def _weighted(self, training: TrainingSet) -> TrainingSet:
         return training
 
     @property
     def _seed(self) -> int:
         return int(generator(self.random_state).integers(2**31))
 
-    def _folds(self, training: Training, n_rows: int, groups: Any) -> list[Fold]:
-        data, cv = training.data, self.cv
-        codes = None if groups is None else _group_codes(groups, n_rows)[training.kept]
+    def _folds(self, training: TrainingSet) -> list[Fold]:
+        data, codes, cv = training.data, training.group_codes, self.cv
         if isinstance(cv, str) and cv == "time":
             if codes is not None:
                 raise InputError(
@@ -90,7 +88,7 @@ class StackedEstimator(SupervisedEstimator):
             raise InputError("Ready-made splits cannot be applied to a streamed table. Give cv a splitter.")
         else:
             splits = (
-                [np.flatnonzero(np.isin(training.kept, np.arange(n_rows)[side])) for side in split]
+                [np.flatnonzero(np.isin(training.kept, np.arange(training.n_rows)[side])) for side in split]
                 for split in cv
             )
         folds = [
@@ -106,7 +104,7 @@ class StackedEstimator(SupervisedEstimator):
 class StackedClassifier(StackedEstimator, CalibratedClassifier):
     class_weight: Any
 
-    def _weighted(self, training: Training) -> Training:
+    def _weighted(self, training: TrainingSet) -> TrainingSet:
         if self.class_weight is None:
             return training
         assert training.target is not None
@@ -123,10 +121,3 @@ class StackedClassifier(StackedEstimator, CalibratedClassifier):
         if not (np.isfinite(factors) & (factors > 0)).all():
             raise InputError(f"Class weights must be positive numbers, but are {self.class_weight!r}.")
         return training.reweighted(factors)
-
-
-def _group_codes(groups: Any, n_rows: int) -> Ints:
-    labels = np.asarray(groups)
-    if labels.shape != (n_rows,):
-        raise InputError(f"groups has the shape {labels.shape}. Give one label a row: ({n_rows},).")
-    return np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)[1]

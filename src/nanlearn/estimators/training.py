@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import issparse
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, column_or_1d
 
 from nanlearn.core.data import Dataset, Floats, Ints, Predictor, Task
 from nanlearn.core.errors import InputError
 from nanlearn.estimators.common import MOST_REPEATS, with_counts
 from nanlearn.models import Model
 from nanlearn.streams.encoded import EveryRow, class_totals, encode_every_row, scale_weights
-from nanlearn.streams.scan import Scan
+from nanlearn.streams.scan import Gathered, Scan
 from nanlearn.streams.stream import Stream
-from nanlearn.tables import Schema, Target
-from nanlearn.tables.frames import as_array
+from nanlearn.tables import Schema, Target, infer_schema, infer_target
+from nanlearn.tables.frames import as_array, open_frame
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSet:
     """The rows of positive weight, encoded.
 
     target : None for a transformer, whose `data.y` is all zeros.
@@ -44,6 +44,17 @@ class Training:
         return Task(self.schema.levels, self.target.n_classes if self.target else 0)
 
     @property
+    def group_codes(self) -> Ints | None:
+        """A number for the group of each row in `data`."""
+        if self.groups is None:
+            return None
+        labels = np.asarray(self.groups)
+        if labels.shape != (self.n_rows,):
+            raise InputError(f"groups has the shape {labels.shape}. Give one label a row: ({self.n_rows},).")
+        sortable = labels.astype(str) if labels.dtype == object else labels
+        return np.unique(sortable, return_inverse=True)[1][self.kept]
+
+    @property
     def stream(self) -> Stream | None:
         return self.every_row.chunks() if self.every_row else None
 
@@ -52,7 +63,7 @@ class Training:
         """The weight of each class or, without classes, one total."""
         return self.every_row.class_totals if self.every_row else class_totals(self.data, self.task.n_classes)
 
-    def streamed(self, scan: Scan) -> "Training":
+    def streamed(self, scan: Scan) -> "TrainingSet":
         """With the rows that this is a sample of."""
         schema, target, every_row = encode_every_row(scan, self.schema, self.target)
         data, extra = self.data, scan.extra[self.kept]
@@ -64,14 +75,14 @@ class Training:
             data = scale_weights(data, np.where(is_rare, due / class_totals(data, n_classes), 1.0))
         return replace(self, schema=schema, target=target, data=data, every_row=every_row)
 
-    def reweighted(self, factors: Floats) -> "Training":
+    def reweighted(self, factors: Floats) -> "TrainingSet":
         """With each class's weights in proportion to its factor, and a mean weight of 1."""
         n_rows = self.every_row.n_rows if self.every_row else len(self.data)
         factors = factors * n_rows / (factors @ self.class_totals)
         every_row = self.every_row.scaled(factors) if self.every_row else None
         return replace(self, data=scale_weights(self.data, factors), every_row=every_row)
 
-    def with_counts(self) -> "Training":
+    def with_counts(self) -> "TrainingSet":
         """With weights that can be read as numbers of rows."""
         if not self.every_row:
             return replace(self, data=with_counts(self.data))
@@ -82,6 +93,59 @@ class Training:
         assert self.target is not None
         sampled_rows = len(self.data) if used_sample and self.every_row else 0
         return Model(self.schema, self.target, predictor, sampled_rows=sampled_rows)
+
+
+def encode_training(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    *,
+    task: str | None,
+    missing_codes: Any,
+    categorical: Any,
+    fitted: Any = None,
+) -> TrainingSet:
+    """Validate and encode a table, or the rows gathered from a source.
+
+    task : "regression", "classification", or None where there is no target.
+    fitted : a model whose schema and target to read through, in place of inferring them.
+    """
+    scan = None
+    if isinstance(X, Gathered):
+        X, y, sample_weight, groups, scan = X.X, X.y, X.weight, X.groups, X.scan
+    X = as_rows(X)
+    n_rows = open_frame(X).shape[0]
+    y = _one_target_a_row(y, n_rows) if task else None
+    weight = read_weights(sample_weight, n_rows)
+    if scan and task != "classification":
+        weight[scan.extra] = 0
+    kept = np.flatnonzero(weight)
+    if len(kept) < n_rows:
+        # Before anything is inferred, so that these rows leave no level, class or range behind.
+        X, y = take_rows(X, kept), None if y is None else take_rows(y, kept)
+    if fitted is None:
+        census = scan.census if scan else None
+        schema = infer_schema(X, missing_codes=missing_codes, categorical=categorical, census=census)
+        target = infer_target(y, task) if task else None
+    else:
+        schema, target = fitted.schema, fitted.target if task else None
+    codes = target.encode(y) if target else np.zeros(len(kept))
+    data = Dataset(schema.encode(X).values, codes, weight[kept])
+    training = TrainingSet(schema, target, data, kept, n_rows, groups)
+    return training.streamed(scan) if scan else training
+
+
+def _one_target_a_row(y: Any, n_rows: int) -> Any:
+    if y is None:
+        raise InputError("Fitting requires y to be passed, but the target y is None.")
+    if np.isscalar(y):
+        raise InputError(f"y must hold the target's value for each row, but is {y!r}. Pass the column.")
+    y = as_rows(y)
+    if len(y) != n_rows:
+        raise InputError(f"X has {n_rows:,} rows but y has {len(y):,}. Give one target for each row.")
+    # A table of one column is no mistake: it gives the target its name.
+    return column_or_1d(y, warn=True) if type(y) is np.ndarray and y.ndim > 1 else y
 
 
 def as_rows(values: Any) -> Any:

@@ -164,7 +164,7 @@ def _correct(
     else:
         penalty = shrinkage if loss.is_squared else max(shrinkage, LEAST_PENALTY)
         penalties = [np.full(len(block.spread), penalty) for block in blocks]
-    solutions = [
+    solutions: list[Floats] = [
         block.pull / (block.spread + penalty) for block, penalty in zip(blocks, penalties, strict=True)
     ]
     if not loss.is_squared:
@@ -197,7 +197,7 @@ def _newton(
     active = np.ones(len(best), bool)
     for _ in range(MAX_PASSES):
         checkpoint()
-        trials = [solution + step for solution, step in zip(solutions, steps, strict=True)]
+        trials: list[Floats] = [solution + step for solution, step in zip(solutions, steps, strict=True)]
         trial = _solved(model, blocks, trials)
         sums = members.sum(_statistics, loss, trial.slopes, trial.offsets, active)
         objective = np.reshape(

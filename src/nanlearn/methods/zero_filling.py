@@ -9,7 +9,6 @@ least squares on these columns, that is the same as refitting without the cell's
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +20,7 @@ from nanlearn.beliefs.model import WIDEST_DENSE
 from nanlearn.beliefs.sums import Encoded, weighted_gram
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
-
-N_DRAWS = 16
+from nanlearn.heads.draws import even_noise
 
 
 @dataclass(frozen=True)
@@ -53,13 +51,6 @@ class ZeroFilling:
         """The quantity that each of `masks` is about, which is also its place in `cells`."""
         return np.searchsorted(self.design.source[: self.design.n_quantities], self.design.source[self.masks])
 
-    @cached_property
-    def noise(self) -> Floats:
-        """(2 D, N_DRAWS): in each row, the same evenly spread normal quantiles in another order."""
-        quantiles = np.array([NormalDist().inv_cdf((k + 0.5) / N_DRAWS) for k in range(N_DRAWS)])
-        ordered = np.tile(quantiles / quantiles.std(), (2 * self.design.width, 1))
-        return np.random.default_rng(0).permuted(ordered, axis=1)
-
     def in_table_units(self, cells: Floats) -> Floats:
         return cells * self.design.scale[self.cells] + self.design.centre[self.cells]
 
@@ -80,9 +71,10 @@ class ZeroFilling:
     def _draws(self, rows: Rows, unavailable: Bools) -> list["Scenario"]:
         encoded = self.design.encode(rows)
         belief = self.law.condition(np.where(unavailable, np.nan, _zero_filled(encoded)))
-        deviations = np.moveaxis(belief.deviations(self.noise), 2, 0)
+        noise = even_noise(2 * self.design.width)
+        deviations = np.moveaxis(belief.deviations(noise), 2, 0)
         return [
-            Scenario(self, rows, encoded, belief.mean + deviation, deviation, self.noise[:, k : k + 1])
+            Scenario(self, rows, encoded, belief.mean + deviation, deviation, noise[:, k : k + 1])
             for k, deviation in enumerate(deviations)
         ]
 

@@ -84,8 +84,13 @@ class Model:
         return np.maximum(values, 0.0) if self.target.never_negative else values
 
     def _calibrated(self, level: float) -> CalibratedPredictor:
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise InputError(f"The level must lie between 0 and 1, such as 0.9 for 90%, but is {level!r}.")
+        check_level(level)
         if not self.is_calibrated:
             raise InputError("This model was not calibrated. AutoRegressor and AutoClassifier are.")
         return cast(CalibratedPredictor, self.predictor)
+
+
+def check_level(level: float) -> float:
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise InputError(f"The level must lie between 0 and 1, such as 0.9 for 90%, but is {level!r}.")
+    return float(level)

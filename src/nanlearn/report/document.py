@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from nanlearn.core.atomic import atomic_write
 from nanlearn.diagnostics.answers import Record, records_frame
-from nanlearn.diagnostics.marks import check_level
 from nanlearn.diagnostics.outages import named_outages
 from nanlearn.diagnostics.study import open_study
 from nanlearn.estimators.common import require_choice
+from nanlearn.models.model import check_level
 from nanlearn.report.conclusions import conclusions
 from nanlearn.report.content import findings
 from nanlearn.report.page import render

@@ -1,7 +1,9 @@
-"""Numbers and lists as people read them."""
+"""Numbers and lists for the page, where a figure may be unknown and a minus is no hyphen."""
 
 from collections.abc import Sequence
 
+from nanlearn.core import wording as plain
+from nanlearn.core.wording import count
 from nanlearn.diagnostics.answers import Record
 
 UNKNOWN = "n/a"
@@ -9,17 +11,11 @@ MINUS = "\N{MINUS SIGN}"
 
 
 def figure(value: float | None) -> str:
-    """Three significant digits or more, without an exponent for everyday sizes."""
-    if value is None:
-        return UNKNOWN
-    return (f"{value:,.0f}" if 99.95 <= abs(value) < 1e9 else f"{value:#.3g}").replace("-", MINUS)
+    return UNKNOWN if value is None else plain.figure(value).replace("-", MINUS)
 
 
 def share(fraction: float | None) -> str:
-    """A percentage that is never rounded to none or all."""
-    if fraction is None:
-        return UNKNOWN
-    return "<1%" if 0 < fraction < 0.01 else ">99%" if 0.99 < fraction < 1 else _percent(fraction, 0)
+    return UNKNOWN if fraction is None else plain.share(fraction).replace("-", MINUS)
 
 
 def change(fraction: float, sign: str = "+") -> str:
@@ -27,7 +23,8 @@ def change(fraction: float, sign: str = "+") -> str:
     if fraction > 10:
         return ">1,000%"
     digits = int(0 < abs(fraction) < 0.0995)
-    return (sign if round(100 * fraction, digits) > 0 else "") + _percent(fraction, digits)
+    percent = f"{fraction:z,.{digits}%}".replace("-", MINUS)
+    return sign + percent if round(100 * fraction, digits) > 0 else percent
 
 
 def relative(standing: Record, key: str = "difference") -> float:
@@ -35,10 +32,6 @@ def relative(standing: Record, key: str = "difference") -> float:
     # The floor is for a perfect fit, whose loss is lost in the rounding of the other two.
     reference = max(standing["loss"] - standing["difference"], 1e-6 * standing["loss"])
     return (standing[key] or 0.0) / reference if reference > 0 else 0.0
-
-
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def series(words: Sequence[str], most: int = 3) -> str:
@@ -50,7 +43,3 @@ def series(words: Sequence[str], most: int = 3) -> str:
 def gap_range(band: Record) -> str:
     fewest, most = band["fewest_gaps"], band["most_gaps"]
     return f"{fewest} to {most} gaps" if fewest < most else count(most, "gap") if most else "no gaps"
-
-
-def _percent(fraction: float, digits: int) -> str:
-    return f"{fraction:z,.{digits}%}".replace("-", MINUS)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from nanlearn.core.chunks import CHUNK_CELLS, row_slices
+from nanlearn.core.chunks import CHUNK_CELLS, in_memory
 from nanlearn.core.data import Dataset, Floats
 from nanlearn.streams.roles import Special
 from nanlearn.streams.scan import Scan
@@ -120,5 +120,4 @@ def _measure(data: Dataset, n_classes: int) -> _Extent:
 
 def _slices(data: Dataset, cells: int) -> Sequence[Dataset]:
     # Dask hands over read-only arrays, for which numba would compile every kernel again.
-    data = Dataset(*map(for_kernels, (data.X, data.y, data.weight)))
-    return [data[part] for part in row_slices(len(data), data.X.shape[1], cells)]
+    return in_memory(Dataset(*map(for_kernels, (data.X, data.y, data.weight))), cells).chunks

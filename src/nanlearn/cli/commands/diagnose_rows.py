@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from nanlearn.cli.options import DEFAULT_LEVEL, Jobs, Keep, Level, ModelPath, Reading, TablePath, Unavailable
-from nanlearn.cli.outputs import check_output
+from nanlearn.core.atomic import check_output
 
 Label = Annotated[
     str | None,

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from nanlearn.cli.options import DEFAULT_LEVEL, Jobs, Level, ModelPath, Reading, Roles, TablePath
-from nanlearn.cli.outputs import check_output
+from nanlearn.core.atomic import check_output
 from nanlearn.core.errors import InputError
 
 Together = Annotated[

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from nanlearn.cli.options import Jobs
-from nanlearn.cli.outputs import check_output
+from nanlearn.core.atomic import check_output
 from nanlearn.core.errors import DataNotice, InputError
 from nanlearn.reproduce import EXPERIMENTS, plan_experiment
 

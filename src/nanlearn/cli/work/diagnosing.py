@@ -9,10 +9,11 @@ import pyarrow as pa
 from rich.text import Text
 
 from nanlearn.cli.errors import printable
-from nanlearn.cli.work.display import count, figure, figures, show
+from nanlearn.cli.work.display import figures, show
 from nanlearn.cli.work.reading import Names, TrainingTable
 from nanlearn.core.data import Ints
 from nanlearn.core.errors import InputError
+from nanlearn.core.wording import count, figure
 from nanlearn.diagnostics.answers import Record
 from nanlearn.tables.files import as_typed, write_table
 from nanlearn.tables.messages import quoted

@@ -66,20 +66,6 @@ def figures(headings: Sequence[str], rows: Iterable[Sequence[RenderableType]]) -
     return table
 
 
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def share(fraction: float) -> str:
-    """A percentage that is never rounded to none or all."""
-    return "<1%" if 0 < fraction < 0.01 else ">99%" if 0.99 < fraction < 1 else f"{fraction:.0%}"
-
-
-def figure(value: float) -> str:
-    """Three significant digits or more, without an exponent for everyday sizes."""
-    return f"{value:,.0f}" if 99.95 <= abs(value) < 1e9 else f"{value:#.3g}"
-
-
 def _cell(content: RenderableType) -> RenderableType:
     return Text(printable(content)) if isinstance(content, str) else content
 

@@ -8,7 +8,8 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from nanlearn.cli.work.display import facts, figure, figures, progress, show
+from nanlearn.cli.work.display import facts, figures, progress, show
+from nanlearn.core.wording import figure
 from nanlearn.reproduce.figure import save_figure
 from nanlearn.reproduce.plan import Curves, Experiment, Panel, Verdict
 from nanlearn.reproduce.results import Results, measure

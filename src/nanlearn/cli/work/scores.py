@@ -6,8 +6,10 @@ import numpy as np
 from rich.table import Table
 
 from nanlearn.cli.options import DEFAULT_LEVEL
-from nanlearn.cli.work.display import count, figure, figures
+from nanlearn.cli.work.display import figures
 from nanlearn.cli.work.reading import Names
+from nanlearn.core.wording import count, figure
+from nanlearn.diagnostics.bands import gap_bands
 from nanlearn.models import Model
 from nanlearn.streams import Files
 from nanlearn.streams.scoring import Cells, score_cells
@@ -15,7 +17,6 @@ from nanlearn.streams.scoring import Cells, score_cells
 Scores = dict[str, Callable[[Cells], str]]
 """Each heading, and how to score a subset of the rows."""
 
-_BANDS = 4
 _UNDEFINED = "-"
 
 
@@ -68,12 +69,8 @@ def _auc(part: Cells) -> str:
 
 
 def _by_gaps(cells: Cells) -> dict[str, Cells]:
-    """Bands of about equal size, or none if every row has the same number of gaps."""
-    edges = (cells.n_rows - 1) * np.arange(1, _BANDS) // _BANDS
-    quantiles = cells.n_gaps[np.searchsorted(np.cumsum(cells.sums["rows"]), edges, "right")]
-    band = np.where(cells.n_gaps == 0, -1, np.searchsorted(quantiles, cells.n_gaps))
     bands = {}
-    for part in (cells.where(band == number) for number in np.unique(band)):
+    for part in map(cells.where, gap_bands(cells.n_gaps, cells.sums["rows"])):
         low, high = part.n_gaps.min(), part.n_gaps.max()
         bands[f"{low}-{high} gaps" if low < high else count(low, "gap")] = part
-    return bands if len(bands) > 1 else {}
+    return bands

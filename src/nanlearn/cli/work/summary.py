@@ -12,8 +12,9 @@ from rich.filesize import decimal
 from rich.table import Table
 
 from nanlearn.beliefs.patterns import find_patterns
-from nanlearn.cli.work.display import count, facts, figure, figures, share
+from nanlearn.cli.work.display import facts, figures
 from nanlearn.cli.work.reading import TrainingTable
+from nanlearn.core.wording import count, figure, share
 from nanlearn.models import Model
 from nanlearn.stack.model import Stack, Trial
 from nanlearn.tables import Schema, Target

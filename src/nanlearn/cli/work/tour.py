@@ -10,9 +10,10 @@ from rich.text import Text
 
 import nanlearn
 from nanlearn.cli.options import DEFAULT_LEVEL
-from nanlearn.cli.work.display import facts, figure, figures
+from nanlearn.cli.work.display import facts, figures
 from nanlearn.cli.work.summary import model_facts
 from nanlearn.core.data import Floats, Ints
+from nanlearn.core.wording import figure
 from nanlearn.demo import CREDIT, TARGET, demo_table
 
 _HELD_OUT = 300

@@ -21,9 +21,8 @@ from nanlearn.tables.files.header import HEAD_ROWS, column_names, find_header
 from nanlearn.tables.files.options import ReadOptions
 
 _DELIMITERS = ",;\t|"
-_NOT_TEXT = re.compile(
-    "[\0\udc80-\udcff]"
-)  # UTF-16 read as UTF-8 has the first, and bad bytes become the rest.
+# UTF-16 read as UTF-8 has the first, and bad bytes become the rest.
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _BLOCK_BYTES = 2**22
 _LONGEST_LINE = 2**23
 
