@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import twins
@@ -129,6 +131,12 @@ def test_a_category_is_a_block_in_which_absent_and_unavailable_differ():
     absent, unavailable = design.encode(gaps) + design.centre
     assert_array_equal(absent, [np.nan, 1, 1, 0, 0, 0])
     assert np.isnan(unavailable).all()
+
+
+def test_a_design_with_more_margins_than_columns_never_reaches_the_kernel():
+    design = fit_design(np.eye(2), np.ones(2), (0, 0))
+    with pytest.raises(ValueError, match="do not agree"):
+        replace(design, knots=np.zeros((9, 0)), bends=np.zeros((9, 0)))
 
 
 def test_normal_margins_make_a_skewed_column_normal_and_keep_its_order():

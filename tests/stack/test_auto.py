@@ -101,6 +101,61 @@ def test_groups_keep_a_patients_visits_from_scoring_each_other(cv):
     assert AutoRegressor(cv=2).fit(X, y).held_out_loss_ < 0.3 * y.var()
 
 
+def test_replicate_measurements_do_not_score_each_other():
+    rng = np.random.default_rng(8)
+    X, y = np.tile(rng.normal(size=(300, 3)), (2, 1)), np.tile(rng.normal(size=300), 2)
+    assert AutoRegressor().fit(X, y + 0.05 * rng.normal(size=600)).held_out_loss_ > 0.85 * y.var()
+
+
+@pytest.mark.parametrize("column", ["level", "ward"])
+def test_one_gap_in_training_does_not_give_an_outage_a_meaning(column):
+    rng = np.random.default_rng(9)
+    X = pd.DataFrame({"level": rng.normal(size=3000), "ward": rng.choice(["icu", "day"], 3000)})
+    y = X.level + 2 * (X.ward == "icu") + 0.3 * rng.normal(size=3000)
+    X.loc[0, column] = None
+    model, outage = AutoRegressor().fit(X[:1000], y[:1000]), X[1000:].assign(**{column: np.nan})
+    lower, upper = model.predict_interval(outage).T
+    assert 0.86 < np.mean((lower <= y[1000:]) & (y[1000:] <= upper)) < 0.97
+    assert column in model.flags(outage)[0]
+
+
+def test_losing_a_useless_column_hardly_changes_an_interval():
+    rng = np.random.default_rng(10)
+    X = rng.normal(size=(2000, 3))
+    model = AutoRegressor().fit(X, 2 * X[:, 0] + np.exp(X[:, 1] / 2) * rng.normal(size=2000))
+    widths = [
+        np.diff(model.predict_interval(X[:200], unavailable=lost))
+        for lost in (None, np.tile([0, 0, 1], (200, 1)) > 0)
+    ]
+    assert_allclose(widths[1], widths[0], rtol=0.1)
+
+
+def test_trees_survive_the_loss_of_a_column_that_others_determine_non_linearly():
+    rng = np.random.default_rng(11)
+    X = rng.uniform(-2, 2, (2400, 6))
+    X[:, 0] = np.floor(X[:, 1] ** 2)
+    y = 2 * X[:, 0] + np.sum(np.floor(2 * X[:, 2:]) % 2, axis=1) + 0.1 * rng.normal(size=2400)
+    model = AutoRegressor(cv=2).fit(X[:1800], y[:1800])
+    X[:, 0] = np.nan
+    assert model.score(X[1800:], y[1800:]) > 0.85
+
+
+def test_intervals_cover_with_more_columns_than_rows():
+    rng, hits = np.random.default_rng(12), []
+    for _ in range(4):
+        X = rng.normal(size=(560, 100))
+        y = X[:, 0] + rng.normal(size=560)
+        lower, upper = AutoRegressor().fit(X[:60], y[:60]).predict_interval(X[60:]).T
+        hits.append((lower <= y[60:]) & (y[60:] <= upper))
+    assert np.mean(hits) > 0.85
+
+
+def test_a_table_wider_than_a_full_covariance_allows_is_near_bayes():
+    problem = sim.Problem(sim.Factors.random_features(1100, 5), sim.MCAR(0.4), sim.Linear())
+    model, (X, _) = AutoRegressor(cv=2).fit(*problem.sample(200)), problem.sample(100)
+    assert problem.excess_risk(model.predict, X) < 0.02 * problem.signal_variance
+
+
 def test_time_order_scores_only_the_future():
     walk = np.random.default_rng(4).normal(size=600).cumsum()
     forward, shuffled = (AutoRegressor(cv=cv).fit(np.arange(600.0)[:, None], walk) for cv in ("time", 2))
@@ -137,7 +192,10 @@ def test_the_fit_does_not_depend_on_the_thread_count():
         AutoRegressor(cv=1),
         AutoRegressor(cv="later"),
         AutoRegressor(cv=[([0, 1], [1, 2])]),
+        AutoRegressor(cv=[([0, 1], [99])]),
+        AutoRegressor(cv=GroupKFold(2)),
         AutoRegressor(time_budget=-1),
+        AutoClassifier(class_weight={0: "high"}),
         AutoClassifier(class_weight={7: 2.0}),
         GaussianRegressor(mechanism="mnar"),
         GaussianRegressor(margins="ranks"),

@@ -17,6 +17,8 @@ ABSENT = -1
 MAX_LEVELS = 64
 """A category's rarer levels get no column of their own."""
 KNOT_ROWS = 20_000
+FARTHEST = 1e9
+"""Standard deviations. Farther values would overflow on their way through a head."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class Design:
         shapes = {array.shape for array in (self.source, self.state, self.centre, self.scale)}
         sound = len(shapes) == 1 and self.source.ndim == 1 and self.knots.ndim == 2
         sound = sound and self.knots.shape == self.bends.shape and bool((self.source >= 0).all())
-        if not (sound and np.array_equal(self.state == QUANTITY, np.arange(self.width) < len(self.knots))):
+        quantities = np.flatnonzero(self.state == QUANTITY)
+        if not (sound and np.array_equal(quantities, np.arange(len(self.knots)))):
             raise ValueError("A design's arrays do not agree.")
 
     @property
@@ -189,7 +192,8 @@ def _encode(
     n_quantities, n_knots = knots.shape
     for i in range(len(X)):
         for j in range(n_quantities):
-            Z[i, j] = (X[i, np.uint64(source[j])] - centre[j]) / scale[j]
+            z = (X[i, np.uint64(source[j])] - centre[j]) / scale[j]
+            Z[i, j] = FARTHEST if z > FARTHEST else -FARTHEST if z < -FARTHEST else z
         for j in range(n_quantities if n_knots else 0):
             z, above = Z[i, j], 0
             for k in range(n_knots):

@@ -107,7 +107,7 @@ def fit_beliefs(
     if spec.mechanism == "mean":
         certain = Factor(np.zeros(design.width), np.zeros((design.width, 1)), np.full(design.width, 1e-12))
         return JointFit(BeliefModel(design, certain), np.empty((design.width, 0)), np.empty(0))
-    targets = _Targets(1, 0.0, 1.0)
+    targets = _Targets(1, 0.0, 1.0)  # a lone class adds no column
     if spec.joint and task.n_classes <= 32:
         targets = _Targets(task.n_classes, *target_units(data, chunks))
     if design.width > WIDEST_DENSE or (spec.mechanism == "factor" and design.width < 2):

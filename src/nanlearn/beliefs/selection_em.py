@@ -23,7 +23,7 @@ from nanlearn.core.jit import kernel
 
 TOLERANCE = 0.03
 MAX_PASSES = 50
-FEWEST_GAPS = 10
+FEWEST_FOR_CURVE = 10
 # Normal priors on the free form of each shape's three numbers. They keep a curve finite where the
 # likelihood alone would not, as under a sharp limit.
 PRIOR_MEAN = np.array([[0.0, 0.0, -6.0], [0.0, 0.0, -6.0], [0.0, -1.0, 3.0]])[:, None]
@@ -60,7 +60,7 @@ def fit_self_masking(
     prior, size = Prior.suited_to(marginals, shrinkage), len(start.mean)
     links = chunks.sum(_links, start)
     rivals = _rival_scores(links, marginals, width)
-    shapes, incomplete = np.full(size, AT_RANDOM), marginals.observed < marginals.rows - FEWEST_GAPS
+    shapes, incomplete = np.full(size, AT_RANDOM), marginals.observed < marginals.rows - FEWEST_FOR_CURVE
     occam = np.array([0, 1, 1])[:, None] * np.log(marginals.rows)
 
     def parts(vector: Floats) -> tuple[SelfMasking, Floats]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nanlearn.core.data import Floats
+from nanlearn.core.errors import InputError
 from nanlearn.core.jit import kernel
 
 
@@ -39,6 +40,10 @@ def marginal_statistics(chunk: Encoded, origin: Floats | None = None) -> Margina
     Z, weight = np.require(chunk.Z, np.float64, "C"), np.require(chunk.weight, np.float64, "C")
     observed, total, squares = np.zeros((3, Z.shape[1]))
     _add_observed(Z, weight, np.zeros(Z.shape[1]) if origin is None else origin, observed, total, squares)
+    if np.isinf(squares).any():
+        raise InputError(
+            "A column or the target has values beyond 1e150, whose squares overflow. Rescale it."
+        )
     return Marginals(weight.sum(), observed, total, squares)
 
 

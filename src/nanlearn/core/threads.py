@@ -30,7 +30,7 @@ def _blas() -> ThreadpoolController:
 
 
 class _SerialBlas:
-    """Holds BLAS at one thread. The setting is process-wide, so only the first caller sets and restores it."""
+    """Holds BLAS at one thread. The setting is process-wide, so only the first caller touches it."""
 
     def __init__(self) -> None:
         self.held, self.threads = threading.Lock(), 1

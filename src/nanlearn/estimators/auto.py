@@ -27,7 +27,7 @@ class AutoRegressor(_Auto, CalibratedRegressor):
 
     It tries several models of the gaps, and on the best of them linear, smooth, per-pattern and tree
     heads. It blends those that help on held-out rows, refits them on all rows, and calibrates its
-    intervals on the held-out ones.
+    intervals on the held-out ones. If the target was never negative, no prediction or interval end is.
 
     Parameters
     ----------

@@ -8,7 +8,7 @@ import numpy as np
 from nanlearn.core.errors import InputError
 from nanlearn.core.threads import thread_limit
 from nanlearn.estimators.base import CalibratedClassifier, SupervisedEstimator
-from nanlearn.estimators.common import generator, is_whole
+from nanlearn.estimators.common import generator, is_positive, is_whole, require
 from nanlearn.estimators.training import TrainingSet
 from nanlearn.stack.fit import Plan, fit_stack
 from nanlearn.stack.folds import Fold, forward_folds, shuffled_folds
@@ -82,18 +82,23 @@ class StackedEstimator(SupervisedEstimator):
             raise InputError(
                 f'cv must be None, 2 or more, "time", a splitter or a list of splits, but is {cv!r}.'
             )
-        if hasattr(cv, "split"):
-            splits = cv.split(data.X, data.y, *([] if codes is None else [codes]))
-        elif training.every_row:
+        if training.every_row and not hasattr(cv, "split"):
             raise InputError("Ready-made splits cannot be applied to a streamed table. Give cv a splitter.")
-        else:
-            splits = (
-                [np.flatnonzero(np.isin(training.kept, np.arange(training.n_rows)[side])) for side in split]
-                for split in cv
-            )
-        folds = [
-            Fold(np.asarray(train), np.asarray(held)) for train, held in splits if len(train) and len(held)
-        ]
+        try:
+            if hasattr(cv, "split"):
+                splits = cv.split(data.X, data.y, *([] if codes is None else [codes]))
+            else:
+                rows = np.arange(training.n_rows)
+                splits = (
+                    [np.flatnonzero(np.isin(training.kept, rows[side])) for side in split] for split in cv
+                )
+            folds = [
+                Fold(np.asarray(train), np.asarray(held))
+                for train, held in splits
+                if len(train) and len(held)
+            ]
+        except (IndexError, TypeError, ValueError) as error:
+            raise InputError(f"cv could not split the rows: {error}") from error
         if not folds or any(np.isin(fold.held, fold.train).any() for fold in folds):
             raise InputError(
                 "cv must give splits whose training and held-out rows are two separate, non-empty sets."
@@ -112,12 +117,12 @@ class StackedClassifier(StackedEstimator, CalibratedClassifier):
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
             factors = 1 / training.class_totals
         elif isinstance(self.class_weight, Mapping) and set(self.class_weight) <= set(labels):
-            factors = np.array([self.class_weight.get(label, 1.0) for label in labels], float)
+            given = [self.class_weight.get(label, 1.0) for label in labels]
+            require(all(map(is_positive, given)), "class_weight", self.class_weight, "positive numbers")
+            factors = np.array(given, float)
         else:
             raise InputError(
                 f'class_weight must be "balanced" or a dict with keys among {labels}, '
                 f"but is {self.class_weight!r}."
             )
-        if not (np.isfinite(factors) & (factors > 0)).all():
-            raise InputError(f"Class weights must be positive numbers, but are {self.class_weight!r}.")
         return training.reweighted(factors)

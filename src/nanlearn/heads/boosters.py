@@ -87,7 +87,11 @@ class _LightGBM:
                 "verbosity": -1,
             }
         rows = lightgbm.Dataset(
-            features, data.y, weight=data.weight, init_score=offsets.squeeze(), params=self.settings
+            features,
+            data.y,
+            weight=data.weight,
+            init_score=offsets if loss.n_scores > 1 else offsets[:, 0],
+            params=self.settings,
         )
         self.booster = lightgbm.Booster(self.settings, rows)
 

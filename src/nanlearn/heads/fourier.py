@@ -14,7 +14,7 @@ import numpy as np
 
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Floats, Singles
-from nanlearn.heads.evidence import Evidence, Lesson, Stages, Training, stage_of
+from nanlearn.heads.evidence import Evidence, Lesson, Stage, Stages, Training, stage_of
 from nanlearn.heads.linear import LinearHead
 from nanlearn.heads.ridge import Normal, Ridge, normal_sums, working_response
 
@@ -63,6 +63,9 @@ def fourier_stages(training: Training, base: LinearHead) -> Stages:
     """Each round draws its frequencies along the directions in which the last round's fit varied."""
     evidence, y, weight = training.sample
     filled, loss = evidence.belief.mean, base.loss
+    if not filled.shape[1]:
+        yield Stage(base.scores, lambda: base)
+        return
     n_waves = int(np.clip(len(y) / 8, 96, 384))
     rng = np.random.default_rng(training.seed)
     noise, scales = rng.normal(size=(filled.shape[1], n_waves)), np.exp(0.6 * rng.normal(size=n_waves))

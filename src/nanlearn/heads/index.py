@@ -14,7 +14,7 @@ from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Floats, Singles
 from nanlearn.core.threads import checkpoint
 from nanlearn.heads.draws import even_noise
-from nanlearn.heads.evidence import Evidence, Lesson, Stages, Training, stage_of
+from nanlearn.heads.evidence import Evidence, Lesson, Stage, Stages, Training, stage_of
 from nanlearn.heads.fourier import SINGLE_PRECISION, averaged_waves, phase_slopes
 from nanlearn.heads.linear import LinearHead
 from nanlearn.heads.losses import likeliest_floor
@@ -61,14 +61,16 @@ class IndexHead:
         jitter = 1e-9 * (1 + covariance.trace(axis1=1, axis2=2))[:, None, None] * np.eye(size)
         roots, F = np.linalg.cholesky(covariance + jitter), self.frequencies.shape[1]
         cosines, sines = self.amplitudes[:F], self.amplitudes[F:]
-        shifts, lengths = np.arctan2(sines, cosines), np.hypot(sines, cosines).astype(np.float32)
-        values = []
-        for noise in even_noise(size).T:
-            draw = mean + roots @ noise
-            values.append(
-                draw[:, -1] + np.cos((draw[:, :-1] @ self.frequencies - shifts).astype(np.float32)) @ lengths
-            )
-        return np.var(values, axis=0)
+        lengths = np.hypot(sines, cosines).astype(np.float32)
+        # Each wave is one shifted cosine, and the draw's last entry, once used, makes way for that shift.
+        waves = np.vstack([self.frequencies, -np.arctan2(sines, cosines)]).astype(np.float32)
+        draws = (mean[:, :, None] + roots @ even_noise(size)).transpose(2, 0, 1).astype(np.float32, order="C")
+        values = draws[:, :, -1].astype(float)
+        draws[:, :, -1] = 1
+        for value, draw in zip(values, draws, strict=True):
+            phases = draw @ waves
+            value += np.cos(phases, out=phases) @ lengths
+        return values.var(axis=0)
 
     def waves(self, projected: _Projected) -> Singles:
         variances = projected.covariance.reshape(len(projected.mean), -1) @ self.frequency_squares
@@ -121,6 +123,8 @@ def index_stages(training: Training, base: LinearHead) -> Stages:
     """Each stage adds a projection, then moves them all."""
     chunk = training.sample
     filled = chunk.evidence.belief.mean
+    if not filled.shape[1]:
+        yield Stage(base.scores, lambda: base)
     covariance = training.fit.model.law.covariance
     rng = np.random.default_rng(training.seed)
     head: IndexHead | LinearHead = base

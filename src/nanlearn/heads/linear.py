@@ -8,8 +8,11 @@ import numpy as np
 from nanlearn.core.chunks import Chunks, InMemory
 from nanlearn.core.data import Floats
 from nanlearn.heads.evidence import Evidence, Lesson, Stage, Stages, Training, stage_of
-from nanlearn.heads.losses import Loss
+from nanlearn.heads.losses import Loss, effective_rows
 from nanlearn.heads.ridge import Regressors, Ridge, fit_glm, normal_sums
+
+WIDEST, BASIS = 800, 500
+"""Slopes on more columns than the first are sought among that many principal directions."""
 
 
 @dataclass(frozen=True)
@@ -51,22 +54,42 @@ def linear_stages(training: Training) -> Stages:
     """Least squares takes its likeliest penalty. Log-loss has no such closed form, and walks a path."""
     loss, (evidence, y, weight) = training.loss, training.sample
     head = LinearHead(np.zeros((evidence.design.width, loss.n_scores)), loss.constant(y, weight), loss)
+    basis = _principal_basis(evidence.belief.mean, training.seed) if evidence.design.width > WIDEST else None
     if loss.is_squared:
-        ridge = Ridge(normal_sums(evidence.belief.mean, y[:, None], weight))
+        sums = normal_sums(_regressors(training.sample, head, basis).features, y[:, None], weight)
+        ridge = Ridge(sums._replace(rows=effective_rows(weight)))
         penalty = ridge.likeliest_penalty(smallest=1e-9)[0]
-        head = LinearHead(*ridge.solve(penalty), loss)
-        yield stage_of(training, head, partial(_refit, head, penalty))
+        head = _on_columns(*ridge.solve(penalty), loss, basis)
+        yield stage_of(training, head, partial(_refit, head, penalty, basis))
         return
     for penalty in np.geomspace(1000, 0.003, 13):
-        head = _refit(head, penalty, InMemory([training.sample]))
-        yield stage_of(training, head, partial(_refit, head, penalty))
+        head = _refit(head, penalty, basis, InMemory([training.sample]))
+        yield stage_of(training, head, partial(_refit, head, penalty, basis))
 
 
-def _refit(head: LinearHead, penalty: float, lessons: Chunks[Lesson]) -> LinearHead:
+def _principal_basis(filled: Floats, seed: int) -> Floats:
+    """Orthonormal columns near the rows' leading principal axes, from one step of subspace iteration."""
+    centred = (filled - filled.mean(axis=0)).astype(np.float32)
+    sketch = np.random.default_rng(seed).standard_normal(
+        (filled.shape[1], min(BASIS, len(filled))), np.float32
+    )
+    return np.linalg.qr((centred.T @ (centred @ sketch)).astype(float))[0]
+
+
+def _refit(head: LinearHead, penalty: float, basis: Floats | None, lessons: Chunks[Lesson]) -> LinearHead:
     """Each row's damping comes from `head`, so that it settles along the path."""
-    chunks = lessons.map(_regressors, head)
-    return LinearHead(*fit_glm(chunks, head.loss, penalty, (head.slopes, head.intercept)), head.loss)
+    start = (head.slopes if basis is None else basis.T @ head.slopes, head.intercept)
+    return _on_columns(
+        *fit_glm(lessons.map(_regressors, head, basis), head.loss, penalty, start), head.loss, basis
+    )
 
 
-def _regressors(chunk: Lesson, head: LinearHead) -> Regressors:
-    return Regressors(chunk.evidence.belief.mean, chunk.y, chunk.weight, head.damping(chunk.evidence))
+def _on_columns(slopes: Floats, intercept: Floats, loss: Loss, basis: Floats | None) -> LinearHead:
+    return LinearHead(slopes if basis is None else basis @ slopes, intercept, loss)
+
+
+def _regressors(chunk: Lesson, head: LinearHead, basis: Floats | None) -> Regressors:
+    filled = chunk.evidence.belief.mean
+    return Regressors(
+        filled if basis is None else filled @ basis, chunk.y, chunk.weight, head.damping(chunk.evidence)
+    )

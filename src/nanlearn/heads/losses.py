@@ -85,3 +85,8 @@ def likeliest_floor(residuals: Floats, variance: Floats) -> float:
     spreads = np.sqrt(floors + variance)
     costs = np.log(np.mean(sizes / spreads, axis=1)) + np.log(spreads).mean(axis=1)
     return float(floors[costs.argmin(), 0])
+
+
+def effective_rows(weight: Floats) -> float:
+    """How many equally weighted rows would give a mean as precise."""
+    return float(weight.sum() ** 2 / (weight @ weight))

@@ -74,12 +74,6 @@ class _Prior(NamedTuple):
     precisions: Floats
 
 
-class _Squares(NamedTuple):
-    """For each pattern, the weighted Gram matrix of (1, whitened row, what the base leaves of the target)."""
-
-    grams: Floats
-
-
 def pattern_stages(training: Training, base: LinearHead) -> Stages:
     """Each stage loosens the prior. For log-loss it is also one more Newton step."""
     evidence, y, weight = training.sample
@@ -116,7 +110,7 @@ def pattern_stages(training: Training, base: LinearHead) -> Stages:
 
 
 def _refit(head: PatternHead, prior: _Prior, lessons: Chunks[Lesson]) -> PatternHead:
-    grams, size = lessons.sum(_statistics, head, prior).grams, prior.precisions.shape[1]
+    grams, size = lessons.sum(_statistics, head, prior), prior.precisions.shape[1]
     solutions = np.linalg.solve(
         grams[:, :size, :size] + prior.precisions[:, None] * np.eye(size), grams[:, :size, size:]
     )
@@ -126,7 +120,8 @@ def _refit(head: PatternHead, prior: _Prior, lessons: Chunks[Lesson]) -> Pattern
     )
 
 
-def _statistics(chunk: Lesson, head: PatternHead, prior: _Prior) -> _Squares:
+def _statistics(chunk: Lesson, head: PatternHead, prior: _Prior) -> Floats:
+    """For each pattern, the Gram matrix of (1, whitened row, what the base leaves of the target)."""
     evidence, loss = chunk.evidence, head.base.loss
     targets, weight = working_response(loss, chunk.y, head.scores(evidence), chunk.weight)
     targets, pattern = targets - head.base.scores(evidence), head.find(evidence.rows)
@@ -136,4 +131,4 @@ def _statistics(chunk: Lesson, head: PatternHead, prior: _Prior) -> _Squares:
     for p, rows in enumerate(np.split(order, starts[1:-1])[1:]):
         whitened = (evidence.belief.mean[rows] - prior.centres[p]) @ prior.whitener.T
         grams[p] = weighted_gram(np.column_stack([np.ones(len(rows)), whitened, targets[rows]]), weight[rows])
-    return _Squares(grams)
+    return grams

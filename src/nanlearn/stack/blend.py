@@ -1,11 +1,12 @@
 """Weights for the candidates' held-out scores."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from nanlearn.core.data import Bools, Floats
-from nanlearn.heads.losses import Loss
+from nanlearn.heads.losses import Loss, effective_rows
 
 SMALLEST_WEIGHT = 0.02
 NEGLIGIBLE = 1e-3
@@ -22,6 +23,15 @@ class HeldOut:
     loss: Loss
     y: Floats
     weight: Floats
+
+    @cached_property
+    def origin(self) -> Floats:
+        """The scores of a row of which nothing is known."""
+        return self.loss.constant(self.y, self.weight)
+
+    def mix(self, weights: Floats, scores: Floats) -> Floats:
+        """Weights scale each candidate's departure from the origin, so that small ones keep the base rate."""
+        return self.origin + np.tensordot(weights, scores - self.origin, 1)
 
     def row_losses(self, scores: Floats) -> Floats:
         return self.weight * self.loss.of_mean(self.y, self.loss.mean(scores)) / self.weight.mean()
@@ -58,11 +68,13 @@ class HeldOut:
             gram = errors @ errors.T
             gram /= gram.diagonal().min() + 1e-300
             # Whatever the pull toward a sum of 1, only the solution's length depends on it.
-            weights = _non_negative(gram + evenness / len(self.y) * np.eye(count) + 1, np.ones(count))
+            weights = _non_negative(
+                gram + evenness / effective_rows(self.weight) * np.eye(count) + 1, np.ones(count)
+            )
             return weights / weights.sum()
         weights = np.full(count, 1 / count)
         for _ in range(NEWTON_STEPS):
-            gradient, hessian = self._derivatives(scores, np.tensordot(weights, scores, 1))
+            gradient, hessian = self._derivatives(scores - self.origin, self.mix(weights, scores))
             pull = gradient + hessian @ weights + TOTAL_PRIOR
             weights = _non_negative(hessian + TOTAL_PRIOR + evenness * np.eye(count), pull)
         return weights if weights.any() else np.full(count, SMALLEST_WEIGHT)
@@ -82,12 +94,12 @@ class HeldOut:
             return weights
 
         weights = among(np.ones(len(scores), bool))
-        full = np.tensordot(weights, scores, 1)
+        full = self.mix(weights, scores)
         curvature, loss = self.loss.derivatives(self.y, full)[1], self.mean_loss(full)
         for k in np.flatnonzero(weights)[:0:-1]:
             others = (weights > 0) & (np.arange(len(weights)) != k)
             if weights[k] and others.any():
-                fewer = np.tensordot(trial := among(others), scores, 1)
+                fewer = self.mix(trial := among(others), scores)
                 moved = np.mean(np.sum(curvature * (fewer - full) ** 2, axis=1))
                 if moved <= NEGLIGIBLE * loss and self.mean_loss(fewer) <= loss * (1 + 1 / len(self.y)):
                     weights = trial

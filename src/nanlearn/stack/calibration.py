@@ -2,9 +2,11 @@
 
 A residual's size is modelled from what the blend knows of its own row. The quantiles of residuals over
 that size are then read off held-out rows that lack about as much. Rows with an unavailable cell have a
-model and quantiles of their own, from held-out rows that were blanked on purpose.
+model and quantiles of their own, from held-out rows that were blanked on purpose. A row takes after those
+as far as the columns that it lost matter.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
@@ -13,7 +15,7 @@ import numpy as np
 
 from nanlearn.beliefs.design import Design, fit_design
 from nanlearn.core.data import Bools, Floats, Rows, Task
-from nanlearn.heads.losses import Loss, likeliest_floor
+from nanlearn.heads.losses import Loss, effective_rows, likeliest_floor
 from nanlearn.heads.ridge import Ridge, normal_sums
 
 NORMAL_SCORES = np.linspace(-4, 4, 161)
@@ -21,6 +23,9 @@ NORMAL_SCORES = np.linspace(-4, 4, 161)
 ROWS_PER_BAND = 500
 MAX_BANDS = 8
 N_KNOTS = 5
+CROSS_FITS = 3
+MINOR_HARM = 0.05
+"""An outage that adds this share to the squared error puts a row halfway between the two regimes."""
 MAX_COLUMNS = 300
 CORE_PRIOR = 4.0
 """What the blend says of itself is expected to matter this many times more than any one column."""
@@ -41,6 +46,10 @@ class Outcomes(NamedTuple):
     assessment: Assessment
     y: Floats
     weight: Floats
+
+    def among(self, chosen: Bools) -> "Outcomes":
+        assessment = Assessment(*(part[chosen] for part in self.assessment))
+        return Outcomes(self.rows[chosen], assessment, self.y[chosen], self.weight[chosen])
 
 
 @dataclass(frozen=True)
@@ -97,50 +106,74 @@ class Regime:
 
 @dataclass(frozen=True)
 class Calibration:
+    """harms : (d,), roughly what each column's outage adds to the squared error, over `MINOR_HARM` of it."""
+
     loss: Loss
     absent: Regime
     unavailable: Regime
+    harms: Floats
 
     def interval(self, rows: Rows, assessment: Assessment, level: float) -> Floats:
-        def ends(regime: Regime) -> Floats:
+        def offsets(regime: Regime) -> Floats:
             if regime.spread is None:
                 raise ValueError("Intervals are for regression.")
-            tails = [
-                regime.quantiles.at(share, assessment.variance)
-                for share in ((1 - level) / 2, (1 + level) / 2)
-            ]
-            return regime.spread.size(rows, assessment)[:, None] * np.column_stack(tails)
-
-        offsets = ends(self.absent)
-        if rows.unavailable is not None:
-            offsets = np.where(
-                np.any(rows.unavailable, axis=1, keepdims=True), ends(self.unavailable), offsets
+            low, high = (
+                regime.quantiles.at(tail, assessment.variance) for tail in (0.5 - level / 2, 0.5 + level / 2)
             )
-        return assessment.scores + offsets
+            # The mean of a very skewed target can lie outside its central quantiles.
+            return regime.spread.size(rows, assessment) * np.array([np.minimum(low, 0), np.maximum(high, 0)])
+
+        return assessment.scores + self._between(offsets, rows).T
 
     def label_sets(self, rows: Rows, assessment: Assessment, level: float) -> Bools:
         """The classes likely enough, and always the likeliest."""
-        least = self.absent.quantiles.at(1 - level, assessment.variance)
-        if rows.unavailable is not None:
-            blanked = self.unavailable.quantiles.at(1 - level, assessment.variance)
-            least = np.where(rows.unavailable.any(axis=1), blanked, least)
+        least = self._between(lambda regime: regime.quantiles.at(1 - level, assessment.variance), rows)
         chances = self.loss.mean(assessment.scores)
         return chances >= np.minimum(least, chances.max(axis=1))[:, None]
 
+    def _between(self, answer: Callable[[Regime], Floats], rows: Rows) -> Floats:
+        usual = answer(self.absent)
+        if rows.unavailable is None:
+            return usual
+        harm = rows.unavailable @ self.harms
+        return usual + harm / (1 + harm) * (answer(self.unavailable) - usual)
 
-def calibrate(task: Task, recorded: Outcomes, blanked: Outcomes) -> Calibration:
+
+def calibrate(task: Task, recorded: Outcomes, blanked: Outcomes, importance: Floats) -> Calibration:
+    """importance : (d,), how far the scores move when a column is shuffled."""
     loss = Loss(task.n_classes)
+    error = np.mean(_residuals(recorded) ** 2) + 1e-12 if loss.is_squared else 1.0
+    harms = importance**2 / (2 * MINOR_HARM * error)
     if not loss.is_squared:
-        return Calibration(loss, _class_regime(loss, recorded), _class_regime(loss, blanked))
+        return Calibration(loss, _class_regime(loss, recorded), _class_regime(loss, blanked), harms)
+
     design = fit_design(
         recorded.rows.values, recorded.weight, task.levels, margins="normal", mask_columns=True
     )
     knots = np.unique(np.quantile(recorded.assessment.scores, np.linspace(0.02, 0.98, N_KNOTS)))
-    floor = likeliest_floor(_residuals(recorded), recorded.assessment.variance)
-    usual = _fit_spread(Spread(design, floor, knots, np.zeros(0), 0.0), recorded)
-    return Calibration(
-        loss, _residual_regime(usual, recorded), _residual_regime(_fit_spread(usual, blanked), blanked)
+    blank = Spread(
+        design, likeliest_floor(_residuals(recorded), recorded.assessment.variance), knots, np.zeros(0), 0.0
     )
+
+    def spreads(recorded: Outcomes, blanked: Outcomes) -> tuple[Spread, Spread]:
+        usual = _fit_spread(blank, recorded)
+        return usual, _fit_spread(usual, blanked)
+
+    # A residual is divided by a spread that did not see it. Both sets of rows come fold after fold.
+    both, n_parts = (recorded, blanked), min(CROSS_FITS, len(recorded.y), len(blanked.y))
+    parts = [np.arange(len(outcomes.y)) * n_parts // len(outcomes.y) for outcomes in both]
+    ratios = [_residuals(outcomes) for outcomes in both]
+    for k in range(n_parts):
+        others = [
+            outcomes.among((part != k) | (n_parts == 1)) for outcomes, part in zip(both, parts, strict=True)
+        ]
+        for spread, outcomes, part, ratio in zip(spreads(*others), both, parts, ratios, strict=True):
+            ratio[part == k] /= spread.size(*outcomes.among(part == k)[:2])
+    absent, unavailable = (
+        Regime(spread, _banded_quantiles(ratio, outcomes, tail_slope=float(ratio.std())))
+        for spread, outcomes, ratio in zip(spreads(*both), both, ratios, strict=True)
+    )
+    return Calibration(loss, absent, unavailable, harms)
 
 
 def _residuals(outcomes: Outcomes) -> Floats:
@@ -154,12 +187,16 @@ def _fit_spread(start: Spread, outcomes: Outcomes) -> Spread:
     prior_mean = start.slopes if len(start.slopes) else np.zeros(features.shape[1])
     offset = features @ prior_mean
     slopes, intercept = 0 * prior_mean, float(np.log(np.mean(sizes / np.exp(offset))))
-    for _ in range(4):
+    for _ in range(3):
         fitted = features @ slopes + intercept
         targets = fitted + np.minimum(sizes / np.exp(offset + fitted), 6) - 1
-        ridge = Ridge(normal_sums(features, targets[:, None], weight))
+        ridge = Ridge(
+            normal_sums(features, targets[:, None], weight * effective_rows(weight) / weight.sum())._replace(
+                rows=effective_rows(weight)
+            )
+        )
         # The floor keeps a handful of rows from being fitted exactly.
-        coefficients, constant = ridge.solve(max(ridge.likeliest_penalty()[0], 50.0))
+        coefficients, constant = ridge.solve(max(ridge.likeliest_penalty()[0], 50.0 + 2 * len(slopes)))
         slopes, intercept = coefficients[:, 0], float(constant[0])
     corrections = offset + features @ slopes + intercept
     return Spread(
@@ -173,11 +210,6 @@ def _fit_spread(start: Spread, outcomes: Outcomes) -> Spread:
     )
 
 
-def _residual_regime(spread: Spread, outcomes: Outcomes) -> Regime:
-    values = _residuals(outcomes) / spread.size(outcomes.rows, outcomes.assessment)
-    return Regime(spread, _banded_quantiles(values, outcomes, tail_slope=float(values.std())))
-
-
 def _class_regime(loss: Loss, outcomes: Outcomes) -> Regime:
     chances = np.exp(-loss.of_mean(outcomes.y, loss.mean(outcomes.assessment.scores)))
     return Regime(None, _banded_quantiles(chances, outcomes, tail_slope=1.0))
@@ -186,7 +218,7 @@ def _class_regime(loss: Loss, outcomes: Outcomes) -> Regime:
 def _banded_quantiles(values: Floats, outcomes: Outcomes, tail_slope: float) -> Quantiles:
     """Past the most extreme rows, quantiles go on by `tail_slope` for each unit of normal score."""
     variance = outcomes.assessment.variance
-    n_bands = int(np.clip(len(values) // ROWS_PER_BAND, 1, MAX_BANDS))
+    n_bands = int(np.clip(effective_rows(outcomes.weight) // ROWS_PER_BAND, 1, MAX_BANDS))
     edges = np.unique(np.quantile(variance, np.arange(1, n_bands) / n_bands))
     band_of = np.searchsorted(edges, variance)
     normal, centres, table = NormalDist(), list[float](), []
@@ -195,9 +227,10 @@ def _banded_quantiles(values: Floats, outcomes: Outcomes, tail_slope: float) -> 
         if len(rows) < ROWS_PER_BAND / 2 and centres:
             continue
         rows = rows[np.argsort(values[rows])]
-        weight = outcomes.weight[rows] / outcomes.weight[rows].mean()
+        count = effective_rows(outcomes.weight[rows])
+        weight = outcomes.weight[rows] * count / outcomes.weight[rows].sum()
         # With equal weights the k-th of n sits at k / (n + 1), as in conformal prediction.
-        scores = [normal.inv_cdf(share) for share in (np.cumsum(weight) - weight / 2 + 0.5) / (len(rows) + 1)]
+        scores = [normal.inv_cdf(share) for share in (np.cumsum(weight) - weight / 2 + 0.5) / (count + 1)]
         beyond = NORMAL_SCORES - np.clip(NORMAL_SCORES, scores[0], scores[-1])
         centres.append(float(np.median(variance[rows])))
         table.append(np.interp(NORMAL_SCORES, scores, values[rows]) + tail_slope * beyond)

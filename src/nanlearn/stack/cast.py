@@ -10,7 +10,7 @@ from nanlearn.beliefs.model import BeliefModel, JointFit, fit_beliefs
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Dataset, Floats, Rows
 from nanlearn.core.threads import thread_map
-from nanlearn.heads.evidence import Head, Training
+from nanlearn.heads.evidence import Evidence, Head, Training
 from nanlearn.stack.blend import HeldOut
 from nanlearn.stack.model import Blend, Member, Understudy
 from nanlearn.stack.race import Candidate, Course, Lane
@@ -20,6 +20,7 @@ SERIOUS_HARM = 0.15
 """A column gets an understudy only if its outage adds this share to the loss."""
 SUSPECTS = 4
 TRIAL_ROWS = 600
+SHUFFLED_ROWS = 100
 
 
 @dataclass
@@ -36,11 +37,25 @@ class Cast:
 
     @cached_property
     def importance(self) -> Floats:
-        """How far each table column moves the prediction: by the linear fit, until it has been measured."""
-        fit = self.lead.lane.split(0).training.fit
-        return np.sqrt(
-            np.bincount(fit.model.design.source, np.sum(fit.slopes**2, axis=1), len(self.course.task.levels))
+        """How far the scores move when each table column takes other rows' values.
+
+        Past the likeliest columns, the linear fit's slopes stand in for the measurement.
+        """
+        fit, data = self.lead.lane.split(0).training.fit, self.course.data
+        importance = np.sqrt(
+            2 * np.bincount(fit.model.design.source, np.sum(fit.slopes**2, axis=1), data.X.shape[1])
         )
+        blend, values = self.in_fold(0), data.X[:: -(-len(data) // SHUFFLED_ROWS)]
+        scores = blend.scores(Rows(values))
+
+        def move(column: int) -> float:
+            shuffled = values.copy()
+            shuffled[:, column] = np.roll(values[:, column], len(values) // 2)
+            return float(np.sqrt(np.mean((blend.scores(Rows(shuffled)) - scores) ** 2)))
+
+        likeliest = np.argsort(-importance)[: min(100, max(10, 20_000 // len(importance)))].tolist()
+        importance[likeliest] = thread_map(move, likeliest)
+        return importance
 
     def in_fold(self, k: int) -> Blend:
         return self._blend(lambda lane: lane.split(k).training.fit.model, lambda candidate: candidate.head(k))
@@ -65,39 +80,31 @@ class Cast:
             fitted = thread_map(refit, ready) if stream is None else list(map(refit, ready))
             heads.update(zip(ready, fitted, strict=True))
             waiting = [candidate for candidate in waiting if candidate not in heads]
-        return self._blend(lambda lane: trainings[lane].fit.model, heads.__getitem__), trainings[
-            self.lead.lane
-        ].fit
+        blend = self._blend(lambda lane: trainings[lane].fit.model, heads.__getitem__)
+        return blend, trainings[self.lead.lane].fit
 
     def add_understudies(self) -> None:
         """For the columns whose outage would do the most harm, regrow the leading trees without them."""
-        from_scratch = [
-            candidate for candidate in self.weight_of if candidate.recipe.grows and not candidate.recipe.start
-        ]
+        from_scratch = [c for c in self.weight_of if c.recipe.grows and not c.recipe.start]
         if not from_scratch:
             return
-        trees, course = max(from_scratch, key=self.weight_of.__getitem__), self.course
-        some = course.data[course.folds[0].held[:: -(-len(course.folds[0].held) // TRIAL_ROWS)]]
-        blend, rows, held_out = (
-            self.in_fold(0),
-            Rows(some.X),
-            HeldOut(trees.lane.split(0).training.loss, some.y, some.weight),
-        )
-        self.importance = _shuffled_importance(blend, rows[:100], self.importance)
+        trees, held = max(from_scratch, key=self.weight_of.__getitem__), self.course.folds[0].held
+        some, training = self.course.data[held[:: -(-len(held) // TRIAL_ROWS)]], trees.lane.split(0).training
+        blend, rows, held_out = self.in_fold(0), Rows(some.X), HeldOut(training.loss, some.y, some.weight)
 
         suspects = np.argsort(-self.importance)[:SUSPECTS].tolist()
         blanked = {column: rows.blank(np.arange(len(self.importance)) == column) for column in suspects}
         scores = dict(zip(suspects, thread_map(blend.scores, blanked.values()), strict=True))
+        suspects.sort(key=lambda column: -held_out.mean_loss(scores[column]))
         tolerable = (1 + SERIOUS_HARM) * held_out.mean_loss(blend.scores(rows))
-        for column in sorted(suspects, key=lambda column: -held_out.mean_loss(scores[column]))[
-            :MOST_UNDERSTUDIES
-        ]:
-            if held_out.mean_loss(scores[column]) < tolerable:
-                break
-            other = trees.replay(replace(trees.recipe, stages=partial(trees.recipe.stages, without=column)))
-            alone = Blend((Member(trees.lane.split(0).training.fit.model, (other.head(0),)),), np.ones(1))
-            weights = held_out.blend(np.array([alone.scores(blanked[column]), scores[column]]))
-            self.understudies[column] = other, float(weights[0] / weights.sum())
+        for column in suspects[:MOST_UNDERSTUDIES]:
+            if held_out.mean_loss(scores[column]) > tolerable:
+                other = trees.replay(
+                    replace(trees.recipe, stages=partial(trees.recipe.stages, without=column))
+                )
+                alone = other.head(0).scores(Evidence.of(blanked[column], training.fit.model))
+                weights = held_out.blend(np.array([alone, scores[column]]))
+                self.understudies[column] = other, float(weights[0] / weights.sum())
 
     def _blend(self, beliefs: Callable[[Lane], BeliefModel], head: Callable[[Candidate], Head]) -> Blend:
         teams: dict[Lane, list[Candidate]] = {}
@@ -106,18 +113,9 @@ class Cast:
         return Blend(
             tuple(Member(beliefs(lane), tuple(map(head, team))) for lane, team in teams.items()),
             np.array([self.weight_of[candidate] for team in teams.values() for candidate in team]),
+            self.course.held_out(len(self.course.folds)).origin,
             tuple(
                 Understudy(column, beliefs(other.lane), head(other), share)
                 for column, (other, share) in self.understudies.items()
             ),
         )
-
-
-def _shuffled_importance(blend: Blend, rows: Rows, prior: Floats) -> Floats:
-    """How far the scores move when a column takes other rows' values, for the hundred likeliest columns."""
-    importance, scores = np.zeros(len(prior)), blend.scores(rows)
-    for column in np.argsort(-prior)[:100]:
-        values = rows.values.copy()
-        values[:, column] = np.roll(values[:, column], len(values) // 2)
-        importance[column] = np.sqrt(np.mean((blend.scores(Rows(values)) - scores) ** 2))
-    return importance

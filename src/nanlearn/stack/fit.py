@@ -9,7 +9,7 @@ import numpy as np
 from nanlearn.beliefs.margins import Margins
 from nanlearn.beliefs.model import BeliefSpec, JointFit, Mechanism, fit_beliefs, target_units
 from nanlearn.core.chunks import Chunks
-from nanlearn.core.data import Dataset, Floats, Task
+from nanlearn.core.data import Dataset, Task
 from nanlearn.heads.losses import Loss, likeliest_floor
 from nanlearn.stack.calibration import calibrate
 from nanlearn.stack.cast import Cast
@@ -21,7 +21,7 @@ from nanlearn.stack.rehearsal import rehearse
 from nanlearn.stack.search import CLEARLY, Search
 from nanlearn.stack.survey import Survey, survey
 
-SEARCH_SHARE = 0.6
+SEARCH_SHARE = 0.4
 """Of a time budget. The final fit and the calibration take the rest."""
 EVENNESS = 20.0
 """A pull toward equal weights, worth this much deviance. It matters on small tables only."""
@@ -50,7 +50,7 @@ def fit_stack(
     units = target_units(data, stream) if loss.is_squared else (0.0, 1.0)
     data, stream = _standardise(data, *units), stream and stream.map(_standardise, *units)
 
-    table, course = survey(data, task), Course(data, task, folds, plan.seed, deadline)
+    table, course = survey(data, task), Course(data, task, list(folds), plan.seed, deadline)
     search = Search(course)
     search.run(belief_menu(table, plan.mechanism, plan.margins), plan.menu(table, task))
     weight_of = _weigh(search, plan.blends)
@@ -59,39 +59,34 @@ def fit_stack(
         cast.add_understudies()
     blend, fit = cast.refit(stream)
 
-    def loss_of(scores: Floats, n_folds: int = len(folds)) -> float:
-        return course.held_out(n_folds).mean_loss(scores) * units[1] ** 2
-
-    def blend_loss(n_folds: int) -> float:
-        return loss_of(
-            np.sum([w * candidate.scores(n_folds) for candidate, w in weight_of.items()], axis=0), n_folds
-        )
-
-    def trial(candidate: Candidate) -> Trial:
-        n_folds = len(candidate.runs)
-        scores, easiness = (
-            candidate.scores(n_folds),
-            (blend_loss(n_folds) + 1e-300) / (blend_loss(len(folds)) + 1e-300),
-        )
-        return Trial(
-            candidate.name, loss_of(scores, n_folds) / easiness, weight_of.get(candidate, 0.0), len(scores)
-        )
-
     estimate = None
     if not plan.blends and loss.is_squared:
         estimate = _estimate(course, cast.lead.lane.spec, fit, stream)
-    constant = np.tile(loss.constant(data.y, data.weight), (len(course.held_out(len(folds)).y), 1))
-    return Stack(
-        blend,
-        loss,
-        *units,
-        calibrate(task, *rehearse(cast)),
-        tuple(map(trial, search.tried)),
-        blend_loss(len(folds)),
-        loss_of(_baseline_scores(course)),
-        loss_of(constant),
-        estimate,
-    )
+    calibration = calibrate(task, *rehearse(cast), cast.importance)
+    return Stack(blend, loss, *units, calibration, *_record(search, weight_of, units[1] ** 2), estimate)
+
+
+def _record(
+    search: Search, weight_of: dict[Candidate, float], unit: float
+) -> tuple[tuple[Trial, ...], float, float, float]:
+    """The trials, then the held-out losses of the blend, of mean imputation and of a constant."""
+    course, held_out = search.course, search.course.held_out(search.n_folds)
+    scores = np.array([candidate.scores(search.n_folds) for candidate in weight_of])
+    blended = held_out.mix(np.array(list(weight_of.values())), scores)
+    loss = held_out.mean_loss(blended)
+
+    def trial(candidate: Candidate) -> Trial:
+        own, some = candidate.scores(candidate.n_folds), course.held_out(candidate.n_folds)
+        hardness = (some.mean_loss(blended[: len(own)]) + 1e-300) / (loss + 1e-300)
+        return Trial(
+            candidate.name, unit * some.mean_loss(own) / hardness, weight_of.get(candidate, 0.0), len(own)
+        )
+
+    baseline = Candidate(Lane(replace(course, deadline=np.inf), BeliefSpec("mean")), LINEAR)
+    baseline.race(search.n_folds)
+    others = (baseline.scores(search.n_folds), np.broadcast_to(held_out.origin, blended.shape))
+    baseline_loss, constant_loss = (unit * held_out.mean_loss(other) for other in others)
+    return tuple(map(trial, search.tried)), unit * loss, baseline_loss, constant_loss
 
 
 def _weigh(search: Search, blends: bool) -> dict[Candidate, float]:
@@ -112,12 +107,6 @@ def _weigh(search: Search, blends: bool) -> dict[Candidate, float]:
     weights = held_out.pruned_blend(scores, EVENNESS)
     kept = np.flatnonzero(weights)
     return {search.finalists[k]: float(weights[k]) for k in kept}
-
-
-def _baseline_scores(course: Course) -> Floats:
-    candidate = Candidate(Lane(course, BeliefSpec("mean")), LINEAR)
-    candidate.race(len(course.folds))
-    return candidate.scores(len(course.folds))
 
 
 def _estimate(course: Course, spec: BeliefSpec, fit: JointFit, stream: Chunks[Dataset] | None) -> Estimate:

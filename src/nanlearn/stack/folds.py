@@ -8,8 +8,11 @@ import numpy as np
 from nanlearn.core.data import Dataset, Ints
 from nanlearn.core.errors import InputError
 
-ENOUGH_HELD_OUT = 16_000
+ENOUGH_HELD_OUT = 10_000
 """More held-out rows than this hardly change a choice, so a long table skips the other folds."""
+FEWEST_DISTINCT = 50
+MANY_CELLS = 3_000_000
+"""A table this large gets two folds at most."""
 
 
 class Fold(NamedTuple):
@@ -36,7 +39,7 @@ def shuffled_folds(
         Fold(np.flatnonzero(fold_of[groups] != k), np.flatnonzero(fold_of[groups] == k))
         for k in range(n_folds)
     ]
-    return folds if count else _enough(folds)
+    return folds if count else _enough(folds)[: 2 if data.X.size > MANY_CELLS else None]
 
 
 def forward_folds(n_rows: int, count: int | None = None) -> list[Fold]:
@@ -59,18 +62,24 @@ def _enough(folds: list[Fold]) -> list[Fold]:
 
 
 def _copies(data: Dataset) -> Ints:
-    """Number the distinct rows, unless equal rows are coincidences among a few discrete columns.
+    """Number the rows, giving copies one number.
 
-    Those show themselves by differing in the target. Keeping them together would hide whole cells of
-    the table from training.
+    Equal rows are copies if they show a fine-grained value, or if their targets nearly always agree too.
+    Others are coincidences among a few discrete columns, and keeping those together would hide whole cells
+    of the table from training.
     """
-    codes = np.random.default_rng(0).integers(2**63, size=data.X.shape[1], dtype=np.uint64) * np.uint64(
-        2
-    ) + np.uint64(1)
+    codes = 2 * np.random.default_rng(0).integers(2**62, size=data.X.shape[1], dtype=np.uint64) + 1
     bits = np.where(np.isnan(data.X), np.inf, data.X + 0.0).view(np.uint64)
     _, first, groups = np.unique(
         (bits ^ bits >> np.uint64(29)) @ codes, return_index=True, return_inverse=True
     )
-    repeats, disagreements = len(data) - len(first), np.count_nonzero(data.y != data.y[first][groups])
-    groups = np.argsort(np.argsort(first))[groups]  # by first appearance, which no change of units alters
-    return groups if len(first) >= 30 and disagreements <= 0.05 * repeats else np.arange(len(data))
+    leaders, rows = first[groups], np.arange(len(data))
+    if len(first) < FEWEST_DISTINCT or len(first) == len(data):
+        return rows
+    distinct = np.sort(data.X[np.sort(first)[:20_000]], axis=0)
+    is_fine = np.sum(np.diff(distinct, axis=0) > 0, axis=0) >= max(FEWEST_DISTINCT, len(distinct) / 10)
+    is_copy = ~np.isnan(data.X[:, is_fine]).all(axis=1)
+    doubtful = ~is_copy & (leaders != rows)
+    if np.count_nonzero(doubtful & (data.y != data.y[leaders])) <= 0.05 * np.count_nonzero(doubtful):
+        is_copy[:] = True
+    return np.unique(np.where(is_copy, leaders, rows), return_inverse=True)[1]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -60,15 +61,16 @@ class Understudy:
 
 @dataclass(frozen=True)
 class Blend:
-    """weights : one for each head, member after member."""
+    """weights : one for each head, member after member. They scale its departure from `origin`."""
 
     members: tuple[Member, ...]
     weights: Floats
+    origin: Floats
     understudies: tuple[Understudy, ...] = ()
 
     def scores(self, rows: Rows) -> Floats:
         weighted = zip(self.weights, self._heads(rows), strict=True)
-        scores = np.asarray(sum(weight * head.scores(evidence) for weight, (head, evidence) in weighted))
+        scores = self._rest + sum(weight * head.scores(evidence) for weight, (head, evidence) in weighted)
         for hit, understudy, evidence in self._understudies(rows):
             scores[hit] += understudy.share * (understudy.head.scores(evidence) - scores[hit])
         return scores
@@ -77,13 +79,17 @@ class Blend:
         each, variances = map(
             np.array, zip(*(head.assess(evidence) for head, evidence in self._heads(rows)), strict=True)
         )
-        scores, shares = np.tensordot(self.weights, each, 1), self.weights / self.weights.sum()
+        scores, shares = self._rest + np.tensordot(self.weights, each, 1), self.weights / self.weights.sum()
         variance, disagreement = shares @ variances, shares @ np.mean((each - scores) ** 2, axis=2)
         for hit, understudy, evidence in self._understudies(rows):
             own_scores, own_variance = understudy.head.assess(evidence)
             scores[hit] += understudy.share * (own_scores - scores[hit])
             variance[hit] += understudy.share * (own_variance - variance[hit])
         return Assessment(scores, variance, disagreement)
+
+    @cached_property
+    def _rest(self) -> Floats:
+        return (1 - self.weights.sum()) * self.origin
 
     def _heads(self, rows: Rows) -> Iterator[tuple[Head, Evidence]]:
         for member in self.members:

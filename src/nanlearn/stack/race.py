@@ -115,10 +115,15 @@ class Candidate:
     def name(self) -> str:
         return f"{self.recipe.name} ({self.lane.spec.name})"
 
+    @property
+    def n_folds(self) -> int:
+        """Of the course's, those that it has run on."""
+        return min(len(self.runs), len(self.lane.course.folds))
+
     def race(self, n_folds: int) -> None:
         """Find the best stage on the first `n_folds` folds, going on from any earlier race."""
         course = self.lane.course
-        held_out, lowest = course.held_out(n_folds), np.inf
+        held_out, lowest, reached = course.held_out(n_folds), np.inf, self.best
         if self.runs:
             thread_map(partial(self._reach, self.best), range(len(self.runs), n_folds))
         for index in islice(count(), self.most_stages):
@@ -129,7 +134,7 @@ class Candidate:
             loss = held_out.mean_loss(self._scores_at(index, n_folds))
             if loss < lowest * (1 - (3e-4 if self.recipe.grows else 0)) or not index:
                 self.best, lowest = index, loss
-            if index - self.best >= self.recipe.patience or course.is_late:
+            if index - self.best >= self.recipe.patience or (course.is_late and index >= reached):
                 break
 
     def scores(self, n_folds: int) -> Floats:
@@ -137,13 +142,13 @@ class Candidate:
 
     def variances(self) -> Floats:
         """What each held-out row's gaps leave in doubt."""
-        folds = range(len(self.runs))
+        folds = range(self.n_folds)
         return np.concatenate(thread_map(lambda k: self.head(k).assess(self.runs[k].held)[1], folds))
 
     def replay(self, recipe: Recipe) -> "Candidate":
         """Another recipe, taken on every fold to the stage that was best for this one."""
         other = Candidate(self.lane, recipe, self.bases, best=self.best)
-        thread_map(partial(other._reach, self.best), range(len(self.runs)))
+        thread_map(partial(other._reach, self.best), range(self.n_folds))
         return other
 
     def head(self, k: int) -> Head:
@@ -161,6 +166,8 @@ class Candidate:
     def _reach(self, index: int, k: int) -> None:
         if k not in self.runs:
             training, held = self.lane.split(k)
+            for base in self.bases:
+                base._reach(base.best, k)
             self.runs[k] = _Run(self.recipe.stages(training, *(base.head(k) for base in self.bases)), held)
         self.runs[k].reach(index)
 

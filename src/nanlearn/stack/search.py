@@ -87,7 +87,6 @@ class Search:
             smooth = min([lead, *self._start_in_time(rivals)], key=self._loss)
             candidates = [smooth, *(candidate for candidate in candidates if candidate is not lead)]
             base = smooth.bases[0]
-            base.race(self.n_folds)
         for candidate in candidates:
             self._finish_if_promising(candidate)
         return base, smooth if smooth in self.finalists else base
@@ -125,6 +124,8 @@ class Search:
         return candidate
 
     def _finish(self, candidate: Candidate) -> None:
+        if self.course.is_late:
+            del self.course.folds[self.n_first :]  # what has been found so far can still be blended
         candidate.race(self.n_folds)
         self.finalists.append(candidate)
 
@@ -139,12 +140,12 @@ class Search:
             gain = self.course.held_out(self.n_first).possible_gain(
                 candidate.scores(self.n_first), self._blend()
             )
-            if gain < WORTHWHILE_GAIN or (self.course.is_late and self.n_first < self.n_folds):
+            if gain < WORTHWHILE_GAIN:
                 return False
         self._finish(candidate)
         return True
 
     def _blend(self) -> Floats:
         """The finalists' best scores on the first folds."""
-        scores = self.scores(self.n_first)
-        return np.tensordot(self.course.held_out(self.n_first).blend(scores), scores, 1)
+        held_out, scores = self.course.held_out(self.n_first), self.scores(self.n_first)
+        return held_out.mix(held_out.blend(scores), scores)

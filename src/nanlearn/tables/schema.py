@@ -19,6 +19,7 @@ _FLAGS = ("unavailable", "unseen gap", "new level", "out of range")
 _FAR = 0.5
 """A value is out of range when it lies beyond training's range by this share of that range."""
 
+_RARE_GAPS, _RARE_RATE = 20, 0.02
 _DRIFT_RATE, _DRIFT_ERRORS, _DRIFT_ROWS = 0.2, 4.0, 20
 
 
@@ -73,7 +74,9 @@ class Schema:
 
     @cached_property
     def _complete(self) -> Bools:
-        return np.array([column.gap_rate == 0 for column in self.columns])
+        """Columns with no gap in training, or too few to learn what one means."""
+        rates = np.array([column.gap_rate for column in self.columns])
+        return rates < min(_RARE_RATE, _RARE_GAPS / self.n_rows)
 
     def encode(self, table: Any, unavailable: Any = None) -> Rows:
         """The table as numbers.
@@ -88,7 +91,7 @@ class Schema:
         Returns
         -------
         Rows
-            New levels and gaps in columns that were complete in training are unavailable too. The values
+            New levels and gaps in columns that had (next to) none in training are unavailable too. The values
             may share memory with the table.
         """
         values, cells, new_levels = self._read(table, unavailable)
