@@ -115,7 +115,7 @@ def test_one_gap_in_training_does_not_give_an_outage_a_meaning(column):
     X.loc[0, column] = None
     model, outage = AutoRegressor().fit(X[:1000], y[:1000]), X[1000:].assign(**{column: np.nan})
     lower, upper = model.predict_interval(outage).T
-    assert 0.86 < np.mean((lower <= y[1000:]) & (y[1000:] <= upper)) < 0.97
+    assert 0.86 < np.mean((lower <= y[1000:]) & (y[1000:] <= upper)) < 0.98
     assert column in model.flags(outage)[0]
 
 

@@ -41,9 +41,7 @@ def marginal_statistics(chunk: Encoded, origin: Floats | None = None) -> Margina
     observed, total, squares = np.zeros((3, Z.shape[1]))
     _add_observed(Z, weight, np.zeros(Z.shape[1]) if origin is None else origin, observed, total, squares)
     if np.isinf(squares).any():
-        raise InputError(
-            "A column or the target has values beyond 1e150, whose squares overflow. Rescale it."
-        )
+        raise InputError("A column or the target has values beyond 1e150, too large to square. Rescale it.")
     return Marginals(weight.sum(), observed, total, squares)
 
 

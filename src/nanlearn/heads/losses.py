@@ -84,6 +84,9 @@ def likeliest_floor(residuals: Floats, variance: Floats) -> float:
     floors = np.mean(sizes**2) * np.geomspace(0.01, 3, 16)[:, None]
     spreads = np.sqrt(floors + variance)
     costs = np.log(np.mean(sizes / spreads, axis=1)) + np.log(spreads).mean(axis=1)
+    # Where rows hardly differ in variance, so do the costs, and what is left of the residuals decides.
+    left = max(np.mean(sizes**2) - variance.mean(), 0.1 * np.mean(sizes**2))
+    costs += np.log(floors[:, 0] / left) ** 2 / len(sizes)
     return float(floors[costs.argmin(), 0])
 
 

@@ -83,12 +83,9 @@ class Cast:
         blend = self._blend(lambda lane: trainings[lane].fit.model, heads.__getitem__)
         return blend, trainings[self.lead.lane].fit
 
-    def add_understudies(self) -> None:
-        """For the columns whose outage would do the most harm, regrow the leading trees without them."""
-        from_scratch = [c for c in self.weight_of if c.recipe.grows and not c.recipe.start]
-        if not from_scratch:
-            return
-        trees, held = max(from_scratch, key=self.weight_of.__getitem__), self.course.folds[0].held
+    def add_understudies(self, trees: Candidate) -> None:
+        """For the columns whose outage would do the most harm, regrow these trees without them."""
+        held = self.course.folds[0].held
         some, training = self.course.data[held[:: -(-len(held) // TRIAL_ROWS)]], trees.lane.split(0).training
         blend, rows, held_out = self.in_fold(0), Rows(some.X), HeldOut(training.loss, some.y, some.weight)
 

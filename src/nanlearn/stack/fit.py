@@ -55,8 +55,8 @@ def fit_stack(
     search.run(belief_menu(table, plan.mechanism, plan.margins), plan.menu(table, task))
     weight_of = _weigh(search, plan.blends)
     cast = Cast(course, weight_of)
-    if search.is_rich and not course.is_late:
-        cast.add_understudies()
+    if search.deep_trees and not course.is_late:
+        cast.add_understudies(search.deep_trees)
     blend, fit = cast.refit(stream)
 
     estimate = None

@@ -148,7 +148,7 @@ class Candidate:
     def replay(self, recipe: Recipe) -> "Candidate":
         """Another recipe, taken on every fold to the stage that was best for this one."""
         other = Candidate(self.lane, recipe, self.bases, best=self.best)
-        thread_map(partial(other._reach, self.best), range(self.n_folds))
+        thread_map(partial(other._reach, self.best), range(len(self.lane.course.folds)))
         return other
 
     def head(self, k: int) -> Head:

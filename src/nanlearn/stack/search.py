@@ -27,8 +27,8 @@ class Search:
     course: Course
     tried: list[Candidate] = field(default_factory=list)
     finalists: list[Candidate] = field(default_factory=list)
-    is_rich: bool = False
-    """Whether trees found much that smooth heads did not."""
+    deep_trees: Candidate | None = None
+    """Where trees found much that smooth heads did not, the best of those that start from nothing."""
     _steps: int = 1
 
     @property
@@ -103,11 +103,12 @@ class Search:
             is_long = len(probe.scores(self.n_first)) >= MANY_ROWS
             if found < (0.02 if smooth is not base else WORTHWHILE_GAIN if is_long else -np.inf):
                 return
-            self.is_rich = probe.best >= MANY_STAGES and found > 0.1
-            for other in self._start_in_time(
-                map(candidate, menu.deep_trees if self.is_rich else menu.trees[1:])
-            ):
+            is_rich = probe.best >= MANY_STAGES and found > 0.1
+            others = list(self._start_in_time(map(candidate, menu.deep_trees if is_rich else menu.trees[1:])))
+            for other in others:
                 self._finish_if_promising(other)
+            if is_rich:
+                self.deep_trees = min((c for c in others if not c.recipe.start), key=self._loss, default=None)
 
     def _is_far_ahead(self, candidate: Candidate) -> bool:
         held_out, blend = self.course.held_out(self.n_first), self._blend()
