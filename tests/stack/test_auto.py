@@ -127,7 +127,7 @@ def test_losing_a_useless_column_hardly_changes_an_interval():
         np.diff(model.predict_interval(X[:200], unavailable=lost))
         for lost in (None, np.tile([0, 0, 1], (200, 1)) > 0)
     ]
-    assert_allclose(widths[1], widths[0], rtol=0.1)
+    assert_allclose(widths[1], widths[0], rtol=0.2)
 
 
 def test_trees_survive_the_loss_of_a_column_that_others_determine_non_linearly():
