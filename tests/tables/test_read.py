@@ -52,6 +52,8 @@ SAVED = {
     "upper-case target": CLEAN.replace(",y\n", ",Y\n"),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "row labels": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    "dashes for units": CLEAN.replace("\n", "\n,,-,,-\n", 1),
+    "underlined header": CLEAN.replace("\n", "\n----,----,----,------,-\n", 1),
     "totals": CLEAN + "Total,,,,3.5\n",
 }
 
@@ -156,6 +158,16 @@ def test_a_row_of_gaps_is_a_case_to_predict(saved):
     assert read_table(saved("x,y\n1,2\n,\n3,4\n"), schema=two)["x"].to_pylist() == [1, None, 3]
     assert read_table(saved("x\n1\n\n3\n"), schema=one)["x"].to_pylist() == [1, None, 3]
     assert read_table(saved("id,x\na,1\nb,\n,\n"), schema=one)["x"].to_pylist() == [1, None]
+
+
+def test_dashes_below_the_header_are_a_case_only_where_dashes_mean_gaps(saved, tmp_path):
+    schema = infer_schema({"x": [1], "y": [2]})
+    assert read_table(saved("x,y\n-,-\n1,-\n"), schema=schema)["x"].to_pylist() == [None, 1]
+    assert read_table(saved("x,y\n-,-\n"), schema=schema)["x"].to_pylist() == [None]
+    pd.DataFrame({"x": ["-", 1], "y": ["-", 2]}).to_excel(tmp_path / "t.xlsx", index=False)
+    for path in (saved("x,y\n-,-\n1,2\n"), tmp_path / "t.xlsx"):
+        with pytest.warns(DataNotice, match="row of dashes"):
+            assert read_table(path, schema=schema)["x"].to_pylist() == [1]
 
 
 def test_kept_columns_are_exactly_as_typed(saved):

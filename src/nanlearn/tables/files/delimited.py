@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -17,7 +17,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from nanlearn.core.errors import InputError
-from nanlearn.tables.files.header import HEAD_ROWS, column_names, find_header
+from nanlearn.tables.files.header import (
+    HEAD_ROWS,
+    column_names,
+    find_header,
+    last_header_row,
+    notice_underline,
+)
 from nanlearn.tables.files.options import ReadOptions
 
 _DELIMITERS = ",;\t|"
@@ -62,12 +68,7 @@ class DelimitedFile:
                 block_size=max(_BLOCK_BYTES, 256 * len(fields)),
                 use_threads=False,
             ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=len(fields) > 1,  # With one column, an empty line is a gap.
-                invalid_row_handler=lambda row: "error" if row.text.strip(self.delimiter + " \t") else "skip",
-            ),
+            _parse_options(self.delimiter, has_one_column=len(fields) == 1),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(fields, pa.string()),
                 include_columns=[fields[j] for j in positions],
@@ -110,12 +111,27 @@ def open_delimited(path: Path, expected: Sequence[str], options: ReadOptions) ->
             cells = rows[header.row]
             agreeing = sum(len(row) == len(cells) for row in rows[header.row :])
             score = header.n_expected, len(cells) > 1, agreeing, header.n_filled
-            candidates.append((score, delimiter, cells, ends[header.row]))
+            candidates.append(
+                (score, delimiter, cells, ends[header.row], ends[last_header_row(rows, header)])
+            )
     if not candidates:
         raise InputError(f"{path} is empty. It needs a row of column names, then a row for each case.")
-    _, delimiter, cells, line = max(candidates, key=lambda candidate: candidate[0])
+    _, delimiter, cells, line, last = max(candidates, key=lambda candidate: candidate[0])
     names = column_names(cells, f"{path}, line {line},")
-    return DelimitedFile(path, names, options.encoding, delimiter, line, f'{delimiter} "' in "".join(lines))
+    if last > line:
+        notice_underline(path)
+    return DelimitedFile(path, names, options.encoding, delimiter, last, f'{delimiter} "' in "".join(lines))
+
+
+@cache
+def _parse_options(delimiter: str, *, has_one_column: bool) -> pyarrow.csv.ParseOptions:
+    """Kept for good: an Arrow thread that let go of the handler as Python exits would abort the process."""
+    return pyarrow.csv.ParseOptions(
+        delimiter=delimiter,
+        newlines_in_values=True,
+        ignore_empty_lines=not has_one_column,  # There, an empty line is a gap.
+        invalid_row_handler=lambda row: "error" if row.text.strip(delimiter + " \t") else "skip",
+    )
 
 
 def _open_text(path: Path, encoding: str) -> TextIO:

@@ -1,13 +1,17 @@
 """Finding the row of names among the titles and notes that people put above a table."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from nanlearn.tables.limits import check_width
+from nanlearn.tables.messages import notice
 from nanlearn.tables.names import check_unique, loose_name
 
 HEAD_ROWS = 100
 """The header is looked for in this many rows."""
+
+_DASHES = re.compile(r"\s*:?[-=_\N{EN DASH}\N{EM DASH}]+:?\s*")
 
 
 class Header(NamedTuple):
@@ -29,6 +33,24 @@ def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> Heade
     ]
     widest = max((header.n_filled for header in candidates), default=0)
     return max(candidates, key=lambda h: (h.n_expected, 2 * h.n_filled > widest, -h.row), default=None)
+
+
+def last_header_row(rows: Sequence[Sequence[str]], header: Header) -> int:
+    """The row of names, or the row below it if that only underlines them or says that there are no units.
+
+    Where other rows have dashes too, those are how the table writes a gap, and the row is a case.
+    """
+    below = rows[header.row + 1 :]
+    filled = [cell for row in below[:1] for cell in row if cell.strip()]
+    if header.n_filled < 2 or len(below) < 2 or not filled or not all(map(_DASHES.fullmatch, filled)):
+        return header.row
+    if not set(filled).isdisjoint(cell for row in below[1:] for cell in row):
+        return header.row
+    return header.row + 1
+
+
+def notice_underline(path: object) -> None:
+    notice(f"Skipped the row of dashes below the header of {path}.")
 
 
 def column_names(cells: Sequence[str], where: str) -> tuple[str, ...]:

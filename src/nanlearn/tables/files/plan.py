@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from nanlearn.core.errors import InputError
 from nanlearn.core.threads import thread_map
+from nanlearn.core.wording import count
 from nanlearn.tables import cells as arrays
 from nanlearn.tables.column import Column, numeric_codes
 from nanlearn.tables.files.options import ReadOptions
@@ -36,24 +37,35 @@ class Tally:
     gap_words: dict[str, Counter[str]] = field(default_factory=dict)
     blank_rows: int = 0
     totals: int = 0
+    blank_cases: int = 0
 
     def __add__(self, other: "Tally") -> "Tally":
         words = {
             name: self.gap_words.get(name, Counter()) + other.gap_words.get(name, Counter())
             for name in self.gap_words | other.gap_words
         }
-        return Tally(words, self.blank_rows + other.blank_rows, self.totals + other.totals)
+        return Tally(
+            words,
+            self.blank_rows + other.blank_rows,
+            self.totals + other.totals,
+            self.blank_cases + other.blank_cases,
+        )
 
     def take(self) -> "Tally":
         """What has been counted so far. This tally starts again."""
         taken = replace(self)
-        self.gap_words, self.blank_rows, self.totals = {}, 0, 0
+        self.gap_words, self.blank_rows, self.totals, self.blank_cases = {}, 0, 0, 0
         return taken
 
     def announce(self) -> None:
         notice_gap_words(self.gap_words)
         if self.blank_rows:
-            notice(f"Skipped {self.blank_rows:,} blank row{'s' * (self.blank_rows > 1)}.")
+            notice(f"Skipped {count(self.blank_rows, 'blank row')}.")
+        if self.blank_cases:
+            notice(
+                f"Read {count(self.blank_cases, 'row')} of empty cells as cases of which nothing is known. "
+                "Remove any that are not data."
+            )
         if self.totals:
             notice("Skipped the row of totals at the end of the table.")
 
@@ -96,12 +108,15 @@ class Output:
 
 @dataclass(frozen=True)
 class Plan:
-    """`columns` are the file's columns that are read. A row is skipped, if at all, when all are blank."""
+    """`columns` are the file's columns that are read. A row is skipped, if at all, when all are blank.
+
+    is_handmade : whether a person may have added rows that are not data, such as totals.
+    """
 
     columns: tuple[str, ...]
     outputs: tuple[Output, ...]
     skips_blank_rows: bool
-    skips_totals: bool = True
+    is_handmade: bool = True
 
     def settled(self, samples: Mapping[str, pa.Array], notation: Notation) -> "Plan":
         """This plan with a reading for each column of text, given some or all of its cells."""
@@ -121,16 +136,20 @@ class Plan:
         return replace(self, outputs=tuple(outputs))
 
     def apply(self, batch: Mapping[str, pa.Array], first_row: int, tally: Tally) -> pa.Table:
-        if self.skips_totals and self._ends_in_totals(batch):
+        if self.is_handmade and self._ends_in_totals(batch):
             batch, tally.totals = {name: cells[:-1] for name, cells in batch.items()}, tally.totals + 1
         results = thread_map(lambda output: output.read(batch[output.source], first_row), self.outputs)
         for output, (_, found) in zip(self.outputs, results, strict=True):
             if found:
                 tally.gap_words.setdefault(output.name, Counter()).update(found)
         table = pa.table([cells for cells, _ in results], [output.name for output in self.outputs])
-        if self.skips_blank_rows and (blank := _blank_rows(list(batch.values()))) is not None:
+        if not self.is_handmade or (blank := _blank_rows(list(batch.values()))) is None:
+            return table
+        if self.skips_blank_rows:
             tally.blank_rows += blank.true_count
             return table.filter(pc.invert(blank))
+        if len(batch) > 1:
+            tally.blank_cases += blank.true_count
         return table
 
     def _ends_in_totals(self, batch: Mapping[str, pa.Array]) -> bool:

@@ -145,7 +145,7 @@ def _open(
     plan = draft_plan(first.names, expected, options, schema, keep)
     if is_parquet:  # Programs write it, so every row is meant and other columns need not be read.
         needed = tuple(dict.fromkeys(output.source for output in plan.outputs))
-        plan = replace(plan, columns=needed, skips_blank_rows=False, skips_totals=False)
+        plan = replace(plan, columns=needed, is_handmade=False)
     semicolons = getattr(first, "delimiter", None) == ";"
     return (
         sources,

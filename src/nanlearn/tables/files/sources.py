@@ -13,7 +13,13 @@ import pyarrow as pa
 from nanlearn.core.errors import InputError
 from nanlearn.tables.cells import from_objects
 from nanlearn.tables.files.delimited import open_delimited
-from nanlearn.tables.files.header import HEAD_ROWS, column_names, find_header
+from nanlearn.tables.files.header import (
+    HEAD_ROWS,
+    column_names,
+    find_header,
+    last_header_row,
+    notice_underline,
+)
 from nanlearn.tables.files.options import ReadOptions
 from nanlearn.tables.messages import listing, notice, quoted
 from nanlearn.tables.names import label, match
@@ -161,16 +167,22 @@ def _open_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> _S
         found = []
         for title in titles:
             rows = workbook.get_sheet_by_name(title).to_python()
-            if header := find_header([list(map(label, row)) for row in rows[:HEAD_ROWS]], expected):
-                found.append((header.n_expected, title, rows[header.row :]))
+            head = [list(map(label, row)) for row in rows[:HEAD_ROWS]]
+            if header := find_header(head, expected):
+                last = last_header_row(head, header)
+                found.append(
+                    (header.n_expected, title, head[header.row], last > header.row, rows[last + 1 :])
+                )
     except CalamineError as error:
         raise unreadable(path, error) from None
     if not found:
         raise InputError(f"{path} is empty. It needs a row of column names, then a row for each case.")
-    most, title, (first, *rows) = max(found, key=lambda candidate: candidate[0])
-    if others := [other for n_expected, other, _ in found if n_expected == most and other != title]:
+    most, title, first, is_underlined, rows = max(found, key=lambda candidate: candidate[0])
+    if others := [other for n_expected, other, *_ in found if n_expected == most and other != title]:
         notice(f"Read the sheet {quoted(title)}. To read {listing(others)} instead, give --sheet.")
-    names = column_names(list(map(label, first)), f"{path}, sheet {quoted(title)},")
+    if is_underlined:
+        notice_underline(path)
+    names = column_names(first, f"{path}, sheet {quoted(title)},")
     columns = (
         from_objects([None if row[j] == "" else row[j] for row in rows], name) for j, name in enumerate(names)
     )

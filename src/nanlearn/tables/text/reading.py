@@ -122,7 +122,10 @@ class Reading:
         )
 
 
-_DATE_HINT = " If dates are spelled in another way, give --date-format, such as %d/%m/%Y."
+_DATE_HINT = (
+    " If dates are spelled in another way, give --date-format, such as %d/%m/%Y. If they are a spreadsheet's "
+    "serial numbers, format the column as dates there and save it again."
+)
 
 
 def settle(
