@@ -2,6 +2,7 @@
 
 import io
 import json
+import struct
 import zipfile
 
 import numpy as np
@@ -82,3 +83,11 @@ def _spoilt_nodes(node):
             *([spoilt, *node[1:]] for spoilt in _spoilt_nodes(node[0])[:3]),
         ]
     return ["text"] if isinstance(node, str) else []
+
+
+def with_declared_size(path, size):
+    """Rewrite the last member's unpacked size in the zip's directory."""
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<I", content, content.rindex(b"PK\x01\x02") + 24, size)
+    path.write_bytes(content)
+    return path

@@ -1,13 +1,18 @@
 """What only a real process shows: imports, signals, pipes and a hostile environment."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from every_estimator import patients
+from numpy.testing import assert_allclose
+
+import nanlearn
 
 pytestmark = [
     pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals"),
@@ -43,6 +48,26 @@ def test_a_closed_pipe_ends_quietly_even_without_a_home(regressor):
     result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, env=homeless)
     os.close(writer)
     assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_an_install_that_cannot_be_written_to_predicts_even_without_a_home(run):
+    run("fit", "train.csv", "--target", "y", "--out", "m", "--method", "cst-imp-lr")
+    source, site = Path(nanlearn.__file__).parent, Path("site").absolute()
+    shutil.copytree(source, site / "nanlearn", ignore=shutil.ignore_patterns("__pycache__"))
+    # Permissions would not stop the superuser, but a file in the place of each cache folder stops anyone.
+    for package in list(site.rglob("__init__.py")):
+        package.with_name("__pycache__").touch()
+    environment = {
+        "PYTHONPATH": str(site),
+        "HOME": os.devnull,
+        "XDG_CACHE_HOME": os.devnull,
+        "NUMBA_CACHE_DIR": "",
+    }
+    launch = f"import nanlearn.cli as c; assert c.__file__.startswith({str(site)!r}); c.main()"
+    command = [sys.executable, "-c", launch, "predict", "m", "new.csv", "--out", "out.csv"]
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert_allclose(pd.read_csv("out.csv").prediction, run("predict", "m", "new.csv").table().prediction)
 
 
 def test_a_full_disk_leaves_the_old_output_whole(regressor):

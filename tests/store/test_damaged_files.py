@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from damage import inconsistencies, manifest_of, npy, pack, unpack, with_manifest
+from damage import inconsistencies, manifest_of, npy, pack, unpack, with_declared_size, with_manifest
 from every_estimator import NAMES, answer, fitted, patients
 from numpy.testing import assert_array_equal
 
@@ -169,14 +169,6 @@ def test_a_pickle_in_an_array_never_runs(members, bad, tmp_path):
 def test_an_array_whose_header_lies(members, bad, shape):
     members["arrays/0.npy"] = npy(np.zeros(1)).replace(b"(1,), }".ljust(25), (shape + b", }").ljust(25))
     refused(pack(bad, members), "claims the shape")
-
-
-def with_declared_size(path, size):
-    """Rewrite the last member's unpacked size in the zip's directory."""
-    content = bytearray(path.read_bytes())
-    struct.pack_into("<I", content, content.rindex(b"PK\x01\x02") + 24, size)
-    path.write_bytes(content)
-    return path
 
 
 def test_an_oversized_file_is_refused_unread(members, bad):

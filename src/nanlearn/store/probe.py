@@ -29,6 +29,8 @@ def _trial_rows(schema: Schema) -> Rows:
     for j, column in enumerate(schema.columns):
         if column.kind != "empty":
             low, high = (0, len(column.levels) - 1) if column.levels else (column.low, column.high)
+            if not np.isfinite([low, high]).all():
+                raise ValueError("a column's range is not finite")
             values[:3, j] = low, high, np.nan if column.gap_rate else low
     return Rows(values).blank(np.arange(4)[:, None] == 3)
 

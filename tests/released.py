@@ -1,0 +1,22 @@
+"""What is asked of a released model file, when it is made and by every later release."""
+
+import numpy as np
+import pandas as pd
+
+QUESTIONS = ("predict", "predict_proba", "predict_set", "predict_interval", "transform")
+
+
+def answers(estimator, rows, unavailable):
+    """Each question's numbers: of the rows as they are, and with the `unavailable` cells."""
+    return {
+        f"{question}{suffix}": _as_array(getattr(estimator, question)(rows, unavailable=cells))
+        for question in QUESTIONS
+        if hasattr(estimator, question)
+        for suffix, cells in {"": None, "_after_an_outage": unavailable}.items()
+    }
+
+
+def _as_array(answer):
+    """Floats, booleans or text, which NumPy stores without pickling. Of a filled table, its numbers."""
+    answer = np.asarray(answer.select_dtypes("float") if isinstance(answer, pd.DataFrame) else answer)
+    return answer.astype(str) if answer.dtype == object else answer

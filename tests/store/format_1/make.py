@@ -1,0 +1,118 @@
+"""Save a model file of every estimator beside this script, with rows and what the model says of them.
+
+    python tests/store/format_1/make.py
+
+Released files are never made again, so this only adds those that do not exist. To cover a new estimator
+or a new stored class, add a case.
+"""
+
+import sys
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+import nanlearn
+from nanlearn.beliefs.model import BeliefSpec, fit_beliefs
+from nanlearn.core.data import Dataset, Task
+from nanlearn.heads.boosters import Growth
+from nanlearn.heads.evidence import Training
+from nanlearn.heads.fourier import fourier_stages
+from nanlearn.heads.index import index_stages
+from nanlearn.heads.linear import linear_stages
+from nanlearn.heads.patterns import pattern_stages
+from nanlearn.heads.trees import tree_stages
+from nanlearn.stack.model import Member, Understudy
+
+FOLDER = Path(__file__).parent
+sys.path.insert(0, str(FOLDER.parents[1]))
+
+from every_estimator import NAMES, QUICK, make, patients  # noqa: E402
+from released import answers  # noqa: E402
+
+
+def table(n_rows, seed):
+    """Every kind of column."""
+    X, y = patients(n_rows, seed)
+    rng = np.random.default_rng([seed, 1])
+    seen = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(365, size=n_rows), "D")
+    wait = pd.to_timedelta(rng.integers(600, size=n_rows), "min")
+    return X.assign(seen=seen, wait=wait, smokes=rng.random(n_rows) < 0.3), y
+
+
+X, Y = table(300, seed=0)
+
+
+def fitted(name, n_classes=2, **parameters):
+    estimator = make(name, **QUICK.get(name, {}) | parameters)
+    labels = np.array(["low", "high", "higher"])[pd.qcut(Y, n_classes, labels=False)]
+    return estimator.fit(X, labels if is_classifier(estimator) else Y)
+
+
+def with_every_head():
+    """Auto keeps only the heads that help, so this blend is put together by hand."""
+    estimator = fitted("AutoRegressor")
+    model, stack = estimator.model_, estimator.model_.predictor
+    data = Dataset(model.schema.encode(X).values, (Y - stack.centre) / stack.scale, np.ones(len(Y)))
+    task = Task(model.schema.levels, 0)
+    training = Training(data, task, fit_beliefs(data, task, BeliefSpec("mask", "softened")))
+
+    def first(stages):
+        return next(stages).build()
+
+    linear = first(linear_stages(training))
+    heads = (
+        linear,
+        *(first(stages(training, linear)) for stages in (pattern_stages, index_stages, fourier_stages)),
+        first(tree_stages(training, linear, linear, growth=Growth(6, 5, 0.5, 0.1, reads_linear=True))),
+        first(tree_stages(training, linear, growth=Growth(None, 10, 0.8, 0.1))),
+    )
+    without_age = first(
+        tree_stages(training, linear, growth=Growth(6, 5, 0.5, 0.1, keep_gaps=True), without=0)
+    )
+    beliefs = training.fit.model
+    blend = replace(
+        stack.blend,
+        members=(Member(beliefs, heads),),
+        weights=np.full(len(heads), 1 / len(heads)),
+        understudies=(Understudy(0, beliefs, without_age, 0.5),),
+    )
+    estimator.model_ = replace(model, predictor=replace(stack, blend=blend))
+    return estimator
+
+
+CASES = {name: lambda name=name: fitted(name) for name in NAMES} | {
+    "every-head": with_every_head,
+    "three-classes": lambda: fitted("AutoClassifier", n_classes=3),
+    "self-masking": lambda: fitted("GaussianRegressor", mechanism="self-masking", margins="log"),
+    "factor": lambda: fitted("GaussianRegressor", mechanism="factor", margins="normal"),
+    "mean-fill": lambda: fitted("ImputeThenRegress", imputer="mean"),
+    "chained-fill": lambda: fitted("ImputeThenRegress", imputer="mice"),
+}
+
+
+def main():
+    warnings.simplefilter("ignore")
+    rows_path = FOLDER / "rows.parquet"
+    if not rows_path.exists():
+        rows = table(24, seed=1)[0]
+        rows.loc[0, "age"], rows.loc[1, "ward"] = None, "unheard of"
+        rows.to_parquet(rows_path)
+    rows = pd.read_parquet(rows_path)
+    unavailable = np.random.default_rng(0).random(rows.shape) < np.linspace(0.1, 1, len(rows))[:, None]
+    for case, fit in CASES.items():
+        model_path, answers_path = FOLDER / f"{case}.nanlearn", FOLDER / f"{case}.npz"
+        if model_path.exists() or answers_path.exists():
+            print(f"{case} exists, and is left as it is.")
+            continue
+        estimator = fit()
+        np.savez_compressed(answers_path, unavailable=unavailable, **answers(estimator, rows, unavailable))
+        nanlearn.save(estimator, model_path)
+        print(f"{case}: {model_path.stat().st_size:,} bytes")
+
+
+if __name__ == "__main__":
+    main()
