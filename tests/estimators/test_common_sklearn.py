@@ -28,7 +28,9 @@ def expected_failures(estimator):
 @parametrize_with_checks(
     [make(name, **QUICK.get(name, {})) for name in NAMES], expected_failed_checks=expected_failures
 )
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, request):
+    if expected := request.node.get_closest_marker("xfail"):
+        pytest.xfail(expected.kwargs["reason"])  # without the fits, whose outcome would be ignored
     check(estimator)
 
 

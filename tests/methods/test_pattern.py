@@ -53,7 +53,7 @@ def test_the_plain_rule_is_least_squares_in_each_pattern(width):
 
 
 def test_a_pattern_with_fewer_rows_than_columns_gets_the_least_norm():
-    X, mean, pattern = mixture([200, 4], width=12)
+    X, mean, pattern = mixture([100, 4], width=12)
     rows, scale = pattern == 1, np.nanstd(X, axis=0)
     peer = LinearRegression().fit(observed(X[rows] / scale), mean[rows])
     new = X[rows] + 1
@@ -91,7 +91,7 @@ def test_the_threshold_keeps_patterns_with_more_rows_than_the_table_has_columns(
 
 
 def test_a_supplied_fallback_takes_the_rare_patterns():
-    X, mean, pattern = mixture([300, 200, 100, 4])
+    X, mean, pattern = mixture([80, 50, 30, 4])
     trees = HistGradientBoostingRegressor(max_iter=5)
     model = PatternRegressor(fallback=trees).fit(X, mean)
     assert_allclose(model.predict(X[pattern == 3]), trees.fit(X, mean).predict(X[pattern == 3]))

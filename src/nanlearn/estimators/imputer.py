@@ -85,7 +85,8 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         """Copies of X, each with its gaps drawn from their law given the row.
 
         The fitted mean and covariance are held fixed, so the copies leave out their sampling error. To
-        include it, fit on a bootstrap sample for each copy. A category is drawn among its 64 commonest levels.
+        include it, fit on a bootstrap sample for each copy. A category is drawn among its 64 commonest
+        levels.
         """
         require(is_whole(n_imputations, 1), "n_imputations", n_imputations, "1 or more")
         model, rng = self._model, generator(random_state)
