@@ -8,9 +8,7 @@ demo: .venv-demo/installed
 test: .venv/installed
 	.venv/bin/pytest -n auto
 
-test-oldest: .venv/installed
-	.venv/bin/uv venv --quiet --allow-existing --python $(PYTHON) .venv-oldest
-	.venv/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable ".[dev]"
+test-oldest: .venv-oldest/installed
 	.venv-oldest/bin/pytest -n auto
 
 lint: .venv/installed
@@ -27,4 +25,11 @@ lint: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv-oldest/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-oldest
+	sed '1,/^dependencies/d' pyproject.toml | grep -oE '[a-z][]a-z0-9,[-]*>=[0-9.]+' \
+		| sed -E 's/\[.*\]//; s/>=/==/' > .venv-oldest/lowest.txt
+	.venv-oldest/bin/pip install --quiet --constraint .venv-oldest/lowest.txt --editable ".[dev]"
 	touch $@

@@ -8,13 +8,13 @@ import numpy as np
 from nanlearn.beliefs.belief import Belief
 from nanlearn.beliefs.design import Design, fit_design
 from nanlearn.beliefs.em import condense, fit_gaussian_chunks, split
-from nanlearn.beliefs.factor import Factor, fit_factor, guess_factor
+from nanlearn.beliefs.factor import RANK_ROWS, Factor, fit_factor, guess_factor
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.margins import Margins
 from nanlearn.beliefs.selection import SelfMasking
 from nanlearn.beliefs.selection_em import fit_self_masking
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
-from nanlearn.core.chunks import Chunks, InMemory
+from nanlearn.core.chunks import CHUNK_CELLS, Chunks, InMemory, in_memory
 from nanlearn.core.data import Dataset, Floats, Rows, Task
 
 Law = Gaussian | SelfMasking | Factor
@@ -113,10 +113,7 @@ def fit_beliefs(
     if design.width > WIDEST_DENSE or (spec.mechanism == "factor" and design.width < 2):
         spec = replace(spec, mechanism="factor" if design.width > 1 else "random")
 
-    sample = _encode(data, design, targets)
-    law = _fit_law(
-        spec, design.width, sample, None if chunks is None else chunks.map(_encode, design, targets)
-    )
+    law = _fit_law(spec, design, targets, data, chunks)
     slopes, intercept = law.regression(design.width)
     model = BeliefModel(design, law.marginal(design.width))
     return JointFit(model, slopes * targets.scale, intercept * targets.scale + targets.centre)
@@ -125,9 +122,8 @@ def fit_beliefs(
 def target_units(data: Dataset, chunks: Chunks[Dataset] | None) -> tuple[float, float]:
     """The target's weighted mean, and its standard deviation or, if it has none, 1."""
     weight, _, (total,), (squares,) = (chunks or InMemory([data])).sum(_target_sums, data.y[:1].copy())
-    return float(data.y[0] + total / weight), float(
-        np.sqrt(max(squares / weight - (total / weight) ** 2, 0))
-    ) or 1.0
+    spread = float(np.sqrt(max(squares / weight - (total / weight) ** 2, 0)))
+    return float(data.y[0] + total / weight), spread or 1.0
 
 
 def _target_sums(chunk: Dataset, origin: Floats) -> Marginals:
@@ -139,10 +135,27 @@ def _encode(data: Dataset, design: Design, targets: _Targets) -> Encoded:
     return Encoded(np.concatenate([Z, y], axis=1) if y.size else Z, data.weight)
 
 
-def _fit_law(spec: BeliefSpec, width: int, sample: Encoded, stream: Chunks[Encoded] | None) -> Law:
+def _condensed(data: Dataset, design: Design, targets: _Targets) -> InMemory[Encoded]:
+    return split(*condense(*_encode(data, design, targets)))
+
+
+def _fit_law(
+    spec: BeliefSpec, design: Design, targets: _Targets, data: Dataset, stream: Chunks[Dataset] | None
+) -> Law:
+    def encoded() -> Chunks[Encoded]:
+        return (stream or in_memory(data)).map(_encode, design, targets)
+
     if spec.mechanism == "factor":
-        return fit_factor(stream or split(*sample), guess_factor(sample.Z))
-    gaussian = fit_gaussian_chunks(stream or split(*condense(*sample)), spec.shrinkage)
-    if spec.mechanism == "self-masking" and width:
-        return fit_self_masking(stream or split(*sample), gaussian, width, spec.shrinkage)
+        some = data[:: -(-len(data) // RANK_ROWS)]
+        return fit_factor(encoded(), guess_factor(_encode(some, design, targets).Z))
+    if stream is None:
+        # Frequent patterns condense better in large blocks.
+        blocks = in_memory(data, 8 * CHUNK_CELLS).map(_condensed, design, targets).chunks
+        gaussian = fit_gaussian_chunks(
+            InMemory([chunk for block in blocks for chunk in block.chunks]), spec.shrinkage
+        )
+    else:
+        gaussian = fit_gaussian_chunks(encoded(), spec.shrinkage)
+    if spec.mechanism == "self-masking" and design.width:
+        return fit_self_masking(encoded(), gaussian, design.width, spec.shrinkage)
     return gaussian
