@@ -3,7 +3,7 @@
 Trees read absent cells as in training. Over unavailable ones they are averaged, on draws from the belief.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -64,9 +64,13 @@ def tree_stages(
     *,
     growth: Growth,
     without: int | None = None,
+    slowness: int = 1,
 ) -> Stages:
-    """Each stage adds a few rounds of boosting, from `start` or from a constant."""
-    data, loss = training.data, training.loss
+    """Each stage adds a few rounds of boosting, from `start` or from a constant.
+
+    without : a table column not to read. slowness : divides the learning rate.
+    """
+    data, loss, growth = training.data, training.loss, replace(growth, rate=growth.rate / slowness)
     constant = loss.constant(data.y, data.weight)
     view, features = fit_view(
         training,

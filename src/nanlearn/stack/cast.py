@@ -58,7 +58,9 @@ class Cast:
         return importance
 
     def in_fold(self, k: int) -> Blend:
-        return self._blend(lambda lane: lane.split(k).training.fit.model, lambda candidate: candidate.head(k))
+        """Understudies exist in the first folds only."""
+        cast = self if k < self.course.n_first else replace(self, understudies={})
+        return cast._blend(lambda lane: lane.split(k).training.fit.model, lambda candidate: candidate.head(k))
 
     def refit(self, stream: Chunks[Dataset] | None) -> tuple[Blend, JointFit]:
         """The blend on every row, and the fit of its lead's model of X."""

@@ -23,7 +23,7 @@ from nanlearn.stack.survey import Survey, survey
 
 SEARCH_SHARE = 0.4
 """Of a time budget. The final fit and the calibration take the rest."""
-EVENNESS = 20.0
+EVENNESS = 30.0
 """A pull toward equal weights, worth this much deviance. It matters on small tables only."""
 
 
@@ -96,11 +96,10 @@ def _weigh(search: Search, blends: bool) -> dict[Candidate, float]:
     # Of two heads that say the same, the blend keeps the first: the joint law, as the more efficient.
     search.finalists.sort(key=lambda candidate: candidate.recipe is not JOINT)
     held_out, scores = search.course.held_out(search.n_folds), search.scores(search.n_folds)
-    if held_out.loss.is_squared:
+    best = min(search.finalists, key=lambda candidate: held_out.mean_loss(candidate.scores(search.n_folds)))
+    if held_out.loss.is_squared and not (best.recipe.grows and best.recipe.start != "smooth"):
         # Rows that lack much are mostly noise, which would drown the small differences between good heads.
-        best = min(
-            search.finalists, key=lambda candidate: held_out.mean_loss(candidate.scores(search.n_folds))
-        )
+        # Where trees lead, though, nothing knows how much of a row's error is noise.
         variance = best.variances()
         floor = likeliest_floor(held_out.y - best.scores(search.n_folds)[:, 0], variance)
         held_out = replace(held_out, weight=held_out.weight / (1 + variance / floor))

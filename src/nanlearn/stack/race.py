@@ -20,6 +20,9 @@ from nanlearn.heads.losses import Loss
 from nanlearn.stack.blend import HeldOut
 from nanlearn.stack.folds import Fold
 
+SLOW_WORK = 180_000
+"""Rows times stages that a final fit of trees may be stretched to."""
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -52,6 +55,11 @@ class Course:
     @property
     def is_late(self) -> bool:
         return time.monotonic() > self.deadline
+
+    @property
+    def n_first(self) -> int:
+        """How many folds every candidate runs on."""
+        return min(2, len(self.folds))
 
     def held_out(self, n_folds: int) -> HeldOut:
         rows = np.concatenate([fold.held for fold in self.folds[:n_folds]])
@@ -146,9 +154,9 @@ class Candidate:
         return np.concatenate(thread_map(lambda k: self.head(k).assess(self.runs[k].held)[1], folds))
 
     def replay(self, recipe: Recipe) -> "Candidate":
-        """Another recipe, taken on every fold to the stage that was best for this one."""
+        """Another recipe, taken on the first folds to the stage that was best for this one."""
         other = Candidate(self.lane, recipe, self.bases, best=self.best)
-        thread_map(partial(other._reach, self.best), range(len(self.lane.course.folds)))
+        thread_map(partial(other._reach, self.best), range(self.lane.course.n_first))
         return other
 
     def head(self, k: int) -> Head:
@@ -159,8 +167,13 @@ class Candidate:
 
     def refit(self, training: Training, bases: list[Head]) -> Head:
         """The same stage on all the rows."""
-        stretch = len(training.data) / len(self.lane.course.folds[0].train) if self.recipe.grows else 1
-        *_, stage = islice(self.recipe.stages(training, *bases), round((self.best + 1) * min(stretch, 1.5)))
+        stages, count = self.recipe.stages, self.best + 1
+        if self.recipe.grows:
+            # More rows bear more rounds. And where it is cheap, shorter steps average out the trees' chance.
+            slowness = int(np.clip(SLOW_WORK / (count * max(len(training.data), 4000)), 1, 3))
+            stretch = min(len(training.data) / len(self.lane.course.folds[0].train), 1.5)
+            stages, count = partial(stages, slowness=slowness), round(count * stretch * slowness)
+        *_, stage = islice(stages(training, *bases), count)
         return stage.build()
 
     def _reach(self, index: int, k: int) -> None:

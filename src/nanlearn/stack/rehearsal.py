@@ -20,14 +20,17 @@ def rehearse(cast: Cast) -> tuple[Outcomes, Outcomes]:
         rows, edges = Rows(pooled.X), np.cumsum([0, *map(len, indices)])
         if blank:
             rows = rows.blank(_outages(cast.importance, len(rows), rng))
-        parts = thread_map(lambda k: cast.in_fold(k).assess(rows[edges[k] : edges[k + 1]]), range(len(folds)))
+        parts = thread_map(
+            lambda k: cast.in_fold(k).assess(rows[edges[k] : edges[k + 1]]), range(len(indices))
+        )
         return Outcomes(
             rows, Assessment(*map(np.concatenate, zip(*parts, strict=True))), pooled.y, pooled.weight
         )
 
     width = max(cast.lead.lane.split(0).held.design.width, 1)
-    share = int(np.clip(BLANKED_CELLS / width, 300, BLANKED_ROWS)) // len(folds) + 1
-    some = [np.resize(rng.permutation(fold.held), min(share, 3 * len(fold.held))) for fold in folds]
+    stricken = folds[: cast.course.n_first] if cast.understudies else folds
+    share = int(np.clip(BLANKED_CELLS / width, 300, BLANKED_ROWS)) // len(stricken) + 1
+    some = [np.resize(rng.permutation(fold.held), min(share, 3 * len(fold.held))) for fold in stricken]
     return outcomes([fold.held for fold in folds], blank=False), outcomes(some, blank=True)
 
 

@@ -37,7 +37,7 @@ class Search:
 
     @property
     def n_first(self) -> int:
-        return min(2, self.n_folds)
+        return self.course.n_first
 
     def run(self, specs: list[BeliefSpec], menu: Menu) -> None:
         self._steps = 2 * len(specs) + sum(map(len, menu)) + 1
@@ -98,14 +98,14 @@ class Search:
 
         for probe in self._start_in_time([candidate(menu.trees[0])]):
             found = 1 - self._loss(probe) / (self._loss(smooth) + 1e-300)
-            self._finish_if_promising(probe)
             # Trees from scratch can steady a linear fit on few rows, but not catch up with a curved one.
             is_long = len(probe.scores(self.n_first)) >= MANY_ROWS
             if found < (0.02 if smooth is not base else WORTHWHILE_GAIN if is_long else -np.inf):
+                self._finish_if_promising(probe)
                 return
             is_rich = probe.best >= MANY_STAGES and found > 0.1
             others = list(self._start_in_time(map(candidate, menu.deep_trees if is_rich else menu.trees[1:])))
-            for other in others:
+            for other in sorted([probe, *others], key=self._loss) if is_rich else [probe, *others]:
                 self._finish_if_promising(other)
             if is_rich:
                 self.deep_trees = min((c for c in others if not c.recipe.start), key=self._loss, default=None)
