@@ -63,7 +63,9 @@ def fit_stack(
     if not plan.blends and loss.is_squared:
         estimate = _estimate(course, cast.lead.lane.spec, fit, stream)
     calibration = calibrate(task, *rehearse(cast), cast.importance)
-    return Stack(blend, loss, *units, calibration, *_record(search, weight_of, units[1] ** 2), estimate)
+    return Stack(
+        blend, loss, units[0], units[1], calibration, *_record(search, weight_of, units[1] ** 2), estimate
+    )
 
 
 def _record(

@@ -68,7 +68,7 @@ def _copies(data: Dataset) -> Ints:
     Others are coincidences among a few discrete columns, and keeping those together would hide whole cells
     of the table from training.
     """
-    codes = 2 * np.random.default_rng(0).integers(2**62, size=data.X.shape[1], dtype=np.uint64) + 1
+    codes = np.random.default_rng(0).integers(2**63, size=data.X.shape[1], dtype=np.uint64) | np.uint64(1)
     bits = np.where(np.isnan(data.X), np.inf, data.X + 0.0).view(np.uint64)
     _, first, groups = np.unique(
         (bits ^ bits >> np.uint64(29)) @ codes, return_index=True, return_inverse=True

@@ -20,6 +20,8 @@ from nanlearn.heads.losses import Loss
 from nanlearn.stack.blend import HeldOut
 from nanlearn.stack.folds import Fold
 
+LEAST_GAIN = 3e-4
+"""The share of the loss that more rounds of boosting must take off."""
 SLOW_WORK = 180_000
 """Rows times stages that a final fit of trees may be stretched to."""
 
@@ -140,7 +142,11 @@ class Candidate:
             if all(len(run.stages) <= index for run in self.runs.values()):
                 break
             loss = held_out.mean_loss(self._scores_at(index, n_folds))
-            if loss < lowest * (1 - (3e-4 if self.recipe.grows else 0)) or not index:
+            # Log-loss on separable classes falls by a steady share forever, long after that has any use.
+            least_gain = (
+                LEAST_GAIN * (loss if held_out.loss.is_squared else max(loss, 0.5)) * self.recipe.grows
+            )
+            if loss < lowest - least_gain or not index:
                 self.best, lowest = index, loss
             if index - self.best >= self.recipe.patience or (course.is_late and index >= reached):
                 break
