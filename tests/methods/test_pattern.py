@@ -173,3 +173,10 @@ def test_the_named_coefficients_give_the_prediction():
 def test_a_bad_option_is_named(parameters):
     with pytest.raises(InputError, match=f"{next(iter(parameters))} must be"):
         PatternRegressor(**parameters).fit(*mixture([20])[:2])
+
+
+def test_the_published_rule_uses_a_pattern_however_rare_its_gaps():
+    X, mean, pattern = mixture([1000, 12])
+    assert_allclose(
+        PatternRegressor.plain().fit(X, mean).predict(X[pattern == 1]), mean[pattern == 1], atol=1e-6
+    )

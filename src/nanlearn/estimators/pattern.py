@@ -1,5 +1,6 @@
 """One linear model for each pattern of gaps."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -63,6 +64,14 @@ class _Pattern(SupervisedEstimator):
     def thresholded(cls, **parameters: Any) -> Self:
         """The published rule with its threshold: only a pattern with more than d rows gets a model."""
         return cls.plain(**{"min_count": "threshold", **parameters})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table with gaps. Arguments are as for `AutoRegressor.fit`."""
+        super().fit(X, y, sample_weight)
+        if self.shrinkage == 0:
+            # The published rules use a pattern's model however few rows showed its gaps.
+            self.model_ = replace(self.model_, schema=replace(self.model_.schema, trusts_rare_gaps=True))
+        return self
 
     @property
     def patterns_(self) -> dict[tuple[str, ...], PatternFit]:

@@ -43,12 +43,15 @@ class Schema:
         Whether the training table had names. Columns match by name when both tables have them.
     n_rows : int
         The rows of the training table.
+    trusts_rare_gaps : bool
+        Whether even one gap in training makes a column's later gaps absent instead of unavailable.
     """
 
     columns: tuple[Column, ...]
     input_names: tuple[str, ...]
     named: bool
     n_rows: int
+    trusts_rare_gaps: bool = False
 
     def __post_init__(self) -> None:
         if not self.columns or not set(self.names) <= set(self.input_names) or self.n_rows < 1:
@@ -76,7 +79,7 @@ class Schema:
     def _complete(self) -> Bools:
         """Columns with no gap in training, or too few to learn what one means."""
         rates = np.array([column.gap_rate for column in self.columns])
-        return rates < min(_RARE_RATE, _RARE_GAPS / self.n_rows)
+        return rates == 0 if self.trusts_rare_gaps else rates < min(_RARE_RATE, _RARE_GAPS / self.n_rows)
 
     def encode(self, table: Any, unavailable: Any = None) -> Rows:
         """The table as numbers.
