@@ -81,5 +81,5 @@ def _copies(data: Dataset) -> Ints:
     is_copy = ~np.isnan(data.X[:, is_fine]).all(axis=1)
     doubtful = ~is_copy & (leaders != rows)
     if np.count_nonzero(doubtful & (data.y != data.y[leaders])) <= 0.05 * np.count_nonzero(doubtful):
-        is_copy[:] = True
+        is_copy = np.ones(len(data), bool)
     return np.unique(np.where(is_copy, leaders, rows), return_inverse=True)[1]
