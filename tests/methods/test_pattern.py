@@ -84,7 +84,7 @@ def test_the_plain_classifier_is_logistic_regression_in_each_pattern(n_classes):
 def test_the_threshold_keeps_patterns_with_more_rows_than_the_table_has_columns(fallback):
     X, mean, pattern = mixture([200, 6, 5])
     model = PatternRegressor.thresholded(fallback=fallback).fit(X, mean)
-    assert [fit.n_rows for fit in model.patterns_.values()] == [300, 6]
+    assert [fit.n_rows for fit in model.patterns_.values()] == [200, 6]
     rejected = X[pattern == 2]
     pooled = PatternRegressor(min_count=1000).fit(X, mean).predict(rejected)
     assert_allclose(model.predict(rejected), {"zero": 0, "mean": mean.mean(), "linear": pooled}[fallback])
