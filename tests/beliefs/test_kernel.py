@@ -41,8 +41,8 @@ def test_every_pattern_of_seven_columns_fills_more_than_one_set_of_lanes():
 
 def test_swept_and_large_blocks_mix_in_one_batch():
     rng = np.random.default_rng(3)
-    Z, mean, covariance = twins.correlated(rng, 40, 150, rate=np.linspace(0, 1, 40)[:, None])
-    assert np.isnan(Z).sum(axis=1).max() > 2 * LARGEST_SWEPT
+    Z, mean, covariance = twins.correlated(rng, 40, 260, rate=np.linspace(0, 1, 40)[:, None])
+    assert np.isnan(Z).sum(axis=1).max() > LARGEST_SWEPT
     gaussian = Gaussian(mean, covariance)
     assert_matches_twin(gaussian, Z)
 

@@ -8,6 +8,7 @@ import numpy as np
 from nanlearn.beliefs.kernel import Layout
 from nanlearn.core.data import Floats, Ints
 from nanlearn.core.jit import kernel
+from nanlearn.core.lanes import LANES, lane_rows, load, spread, store
 
 
 class Belief(Protocol):
@@ -39,10 +40,11 @@ class BlockBelief:
     blocks: Floats
 
     def variance_along(self, directions: Floats) -> Floats:
-        of_row, starts, columns, offsets = self.layout
-        variances = np.zeros((len(starts) - 1, directions.shape[1]))
-        _quadratic_forms(self._checked(directions), starts, columns, offsets, self.blocks, variances)
-        return np.maximum(variances, 0, out=variances)[of_row]
+        _, starts, columns, offsets = self.layout
+        padded = self._padded(directions)
+        variances = np.empty((len(starts) - 1, padded.shape[1]))
+        _quadratic_forms(padded, starts, columns, offsets, self.blocks, variances)
+        return self._by_row(variances[:, : directions.shape[1]])
 
     def times(self, directions: Floats) -> Floats:
         return self._multiply(self.blocks, directions)
@@ -69,43 +71,65 @@ class BlockBelief:
         return roots
 
     def _multiply(self, blocks: Floats, directions: Floats) -> Floats:
-        of_row, starts, columns, offsets = self.layout
+        _, starts, columns, offsets = self.layout
         products = np.zeros((len(starts) - 1, *directions.shape))
-        _products(self._checked(directions), starts, columns, offsets, blocks, products)
-        return products[of_row]
+        _products(self._padded(directions), starts, columns, offsets, blocks, products)
+        return self._by_row(products)
 
-    def _checked(self, directions: Floats) -> Floats:
+    def _by_row(self, by_block: Floats) -> Floats:
+        """Blocks are numbered as they first appear, so with one for each row they are in order already."""
+        of_row = self.layout.of_row
+        return by_block if len(by_block) == len(of_row) else by_block[of_row]
+
+    def _padded(self, directions: Floats) -> Floats:
+        """With zero columns up to a whole number of lanes."""
         if directions.shape[:-1] != self.mean.shape[1:]:
             raise ValueError(f"Expected {self.mean.shape[1]} numbers a direction, got {directions.shape}.")
-        return np.require(directions, np.float64, ["C", "W"])
+        width, count = directions.shape
+        padded = np.zeros((width, count + -count % LANES))
+        padded[:, :count] = directions
+        return padded
 
 
 @kernel
 def _quadratic_forms(
     W: Floats, starts: Ints, columns: Ints, offsets: Ints, blocks: Floats, out: Floats
 ) -> None:
-    K = W.shape[1]
+    K, one = W.shape[1], np.uint64(1)
+    own = lane_rows(len(W))
     for b in range(len(out)):
-        gaps, block = columns[starts[b] : starts[b + 1]], blocks[offsets[b] :]
-        k = len(gaps)
-        for i in range(k):
-            for j in range(i + 1):
-                c, left, right = block[i * k + j] * (1.0 if i == j else 2.0), gaps[i], gaps[j]
-                for w in range(K):
-                    out[b, w] += c * W[left, w] * W[right, w]
+        gaps, block, k = np.uint64(starts[b]), np.uint64(offsets[b]), np.uint64(starts[b + 1] - starts[b])
+        for w in range(0, K, LANES):
+            total = spread(0.0)
+            for i in range(k):
+                direction, row = load(W, columns[gaps + i] * K + w), block + i * k
+                store(own, i * LANES, direction)
+                # Two sums, so that neither waits for its last term.
+                even, odd = spread(blocks[row + i] / 2) * direction, spread(0.0)
+                for j in range(one, i, np.uint64(2)):
+                    even = even + spread(blocks[row + j - one]) * load(own, (j - one) * LANES)
+                    odd = odd + spread(blocks[row + j]) * load(own, j * LANES)
+                if i & one:
+                    odd = odd + spread(blocks[row + i - one]) * load(own, (i - one) * LANES)
+                total = total + (even + odd) * direction
+            store(out, b * K + w, total + total)
+        for w in range(K):
+            out[b, w] = max(out[b, w], 0.0)
 
 
 @kernel
 def _products(W: Floats, starts: Ints, columns: Ints, offsets: Ints, blocks: Floats, out: Floats) -> None:
-    K = W.shape[1]
+    K, sums = W.shape[1], np.empty(LANES)
     for b in range(len(out)):
-        gaps, block = columns[starts[b] : starts[b + 1]], blocks[offsets[b] :]
-        k = len(gaps)
-        for i in range(k):
-            for j in range(k):
-                c, left, right = block[i * k + j], gaps[i], gaps[j]
-                for w in range(K):
-                    out[b, left, w] += c * W[right, w]
+        gaps, block, k = np.uint64(starts[b]), np.uint64(offsets[b]), np.uint64(starts[b + 1] - starts[b])
+        for w in range(0, K, LANES):
+            for i in range(k):
+                total = spread(0.0)
+                for j in range(k):
+                    total = total + spread(blocks[block + i * k + j]) * load(W, columns[gaps + j] * K + w)
+                store(sums, 0, total)
+                for lane in range(min(LANES, out.shape[2] - w)):
+                    out[b, np.uint64(columns[gaps + i]), np.uint64(w + lane)] = sums[lane]
 
 
 @kernel

@@ -8,18 +8,19 @@ C depends on the pattern alone. It is found once per pattern, many patterns at a
 array of k x k blocks.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nanlearn.beliefs.patterns import find_patterns
 from nanlearn.core.data import Bools, Floats, Ints
 from nanlearn.core.jit import kernel
+from nanlearn.core.lanes import LANES, lane_rows, load, spread, store
 
-LANES = 32
-"""Blocks of one size are swept together, the block's index innermost, so that the loops vectorise."""
-LARGEST_SWEPT = 48
+LARGEST_SWEPT = 200
 """Beyond this size the lanes leave the cache, and LAPACK is faster."""
+PANEL = 4
+"""Pivots whose updates share one trip through a block. `_sweep_lanes` spells the four out."""
 
 
 class Layout(NamedTuple):
@@ -52,10 +53,7 @@ def invert_blocks(precision: Floats, layout: Layout) -> tuple[Floats, Floats]:
     """Each block's covariance, flat, and its log-determinant."""
     _, starts, columns, offsets = layout
     blocks, log_det = np.empty(offsets[-1]), np.zeros(len(starts) - 1)
-    sizes = starts[1:] - starts[:-1]
-    by_size = np.minimum(sizes, LARGEST_SWEPT + 1).astype(np.uint8).argsort(kind="stable")
-    swept = _sweep(precision, by_size, starts, columns, offsets, blocks, log_det)
-    for b in by_size[swept:]:
+    for b in _sweep(precision, starts, columns, offsets, blocks, log_det):
         gaps = columns[starts[b] : starts[b + 1]]
         block = precision[np.ix_(gaps, gaps)]
         blocks[offsets[b] : offsets[b + 1]] = np.linalg.inv(block).ravel()
@@ -83,68 +81,107 @@ def _list_gaps(mask: Bools, starts: Ints, columns: Ints, offsets: Ints) -> None:
 
 
 @kernel
+def _order_by_size(starts: Ints) -> tuple[Ints, Ints]:
+    """A counting sort. Blocks of size k are `order[edges[k] : edges[k + 1]]`, and the last group has all
+    those beyond `LARGEST_SWEPT`."""
+    edges, order = np.zeros(LARGEST_SWEPT + 4, np.int64), np.empty(len(starts) - 1, np.int64)
+    for b in range(len(order)):
+        edges[min(starts[b + 1] - starts[b], LARGEST_SWEPT + 1) + 2] += 1
+    for k in range(1, len(edges)):
+        edges[k] += edges[k - 1]
+    for b in range(len(order)):
+        group = min(starts[b + 1] - starts[b], LARGEST_SWEPT + 1) + 1
+        order[edges[group]] = b
+        edges[group] += 1
+    return order, edges
+
+
+@kernel
 def _sweep(
-    precision: Floats,
-    by_size: Ints,
-    starts: Ints,
-    columns: Ints,
-    offsets: Ints,
-    blocks: Floats,
-    log_det: Floats,
-) -> int:
-    """Invert the blocks up to `LARGEST_SWEPT`, and return how many there were."""
-    most = min(len(precision), LARGEST_SWEPT)
-    A = np.empty((most * (most + 1) // 2, LANES))  # lower triangles, row after row
-    column, scaled = np.empty((most, LANES)), np.empty((most, LANES))
-    inverse, root_det = np.empty(LANES), np.empty(LANES)
-    done = 0
-    while done < len(by_size):
-        k = starts[by_size[done] + 1] - starts[by_size[done]]
-        if k > LARGEST_SWEPT:
-            break
-        lanes = 0
-        while lanes < LANES and done + lanes < len(by_size):
-            b = by_size[done + lanes]
-            if starts[b + 1] - starts[b] != k:
-                break
-            gaps, at = columns[starts[b] :], np.uint64(0)
-            for i in range(k):
-                row = precision[gaps[i]]
-                for j in range(i + 1):
-                    A[at, lanes] = row[np.uint64(gaps[j])]
-                    at += np.uint64(1)
-            root_det[lanes] = 1.0
-            lanes += 1
+    precision: Floats, starts: Ints, columns: Ints, offsets: Ints, blocks: Floats, log_det: Floats
+) -> Ints:
+    """Invert blocks of one size together, one to a lane. Returns those that are too large.
 
-        for p in range(k):
-            diagonal = p * (p + 3) // 2
-            for lane in range(lanes):
-                inverse[lane] = 1.0 / A[diagonal, lane]
-                root_det[lane] *= np.sqrt(inverse[lane])
-            # Clearing the pivot's row and column lets one rank-one update write them too.
-            for i in range(k):
-                cell = max(i, p) * (max(i, p) + 1) // 2 + min(i, p)
-                for lane in range(lanes):
-                    column[i, lane] = -1.0 if i == p else A[cell, lane]
-                    scaled[i, lane] = column[i, lane] * inverse[lane]
-                    A[cell, lane] = 0.0
-            at = np.uint64(0)
-            for i in range(k):
-                for j in range(i + 1):
-                    for lane in range(lanes):
-                        A[at, lane] -= column[i, lane] * scaled[j, lane]
-                    at += np.uint64(1)
+    Indices are unsigned, which spares numba its check for negative ones.
+    """
+    order, edges = _order_by_size(starts)
+    one, most = np.uint64(1), LARGEST_SWEPT
+    while most and edges[most] == edges[most + 1]:
+        most -= 1
+    A, panel, pivots = lane_rows(most * (most + 1) // 2), lane_rows(most * PANEL), lane_rows(most + PANEL)
+    gaps, block = np.empty((most, LANES), np.uint64), np.empty(LANES, np.uint64)
+    for k in range(1, most + 1):
+        size = np.uint64(k)
+        for first in range(edges[k], edges[k + 1], LANES):
+            used = min(LANES, edges[k + 1] - first)
+            for lane in range(LANES):
+                b = order[first + min(lane, used - 1)]  # idle lanes repeat the last block
+                block[lane] = offsets[b]
+                for i in range(size):
+                    gaps[i, lane] = columns[np.uint64(starts[b]) + i]
+            cell = np.uint64(0)
+            for i in range(size):
+                for j in range(i + one):
+                    for lane in range(LANES):
+                        A[cell, lane] = precision[gaps[i, lane], gaps[j, lane]]
+                    cell += one
+            _sweep_lanes(A, k, panel, pivots)
+            for i in range(size):
+                for j in range(size):
+                    cell = (max(i, j) * (max(i, j) + one) >> one) + min(i, j)
+                    for lane in range(LANES):
+                        blocks[block[lane] + i * size + j] = -A[cell, lane]
+            for lane in range(used):
+                product = 1.0
+                for p in range(k):
+                    product *= pivots[p, lane]
+                    if p == k - 1 or not 1e-150 < product < 1e150:
+                        log_det[order[first + lane]] += np.log(product)
+                        product = 1.0
+    return order[edges[LARGEST_SWEPT + 1] :]
 
-        for lane in range(lanes):
-            b = by_size[done + lane]
-            block, at = blocks[offsets[b] :], np.uint64(0)
+
+@kernel
+def _sweep_lanes(A: Floats, k: int, panel: Floats, pivots: Floats) -> None:
+    """Replace lower triangles, held row after row, by minus their inverses.
+
+    `pivots` receives the pivots' reciprocals. `panel` holds the columns of those whose update is due.
+    """
+    zero = spread(0.0)
+    for first in range(0, k, PANEL):
+        for i in range(k * PANEL):
+            store(panel, i * LANES, zero)
+        for p in range(first, min(first + PANEL, k)):
+            a, b, c, _ = _scaled_row(panel, p, pivots, first)
             for i in range(k):
-                for j in range(i + 1):
-                    block[np.uint64(i * k + j)] = block[np.uint64(j * k + i)] = -A[at, lane]
-                    at += np.uint64(1)
-            log_det[b] = 2 * np.log(root_det[lane])
-        done += lanes
-    return done
+                cell, at = (max(i, p) * (max(i, p) + 1) // 2 + min(i, p)) * LANES, i * PANEL * LANES
+                due = a * load(panel, at) + b * load(panel, at + LANES) + c * load(panel, at + 2 * LANES)
+                store(panel, at + (p - first) * LANES, load(A, cell) - due)
+                store(A, cell, zero)
+            own = (p * PANEL + p - first) * LANES
+            store(pivots, p * LANES, spread(1.0) / load(panel, own))
+            # Clearing the pivot's row and column lets its rank-one update write them too.
+            for at in range(p * PANEL * LANES, own, LANES):
+                store(panel, at, zero)
+            store(panel, own, spread(-1.0))
+        cell = 0
+        for i in range(k):
+            a, b, c, d = _scaled_row(panel, i, pivots, first)
+            for at in range(0, (i + 1) * PANEL * LANES, PANEL * LANES):
+                rest = load(A, cell) - a * load(panel, at) - b * load(panel, at + LANES)
+                store(A, cell, rest - c * load(panel, at + 2 * LANES) - d * load(panel, at + 3 * LANES))
+                cell += LANES
+
+
+@kernel
+def _scaled_row(panel: Floats, i: int, pivots: Floats, first: int) -> tuple[Any, Any, Any, Any]:
+    row, pivot = i * PANEL * LANES, first * LANES
+    return (
+        load(panel, row) * load(pivots, pivot),
+        load(panel, row + LANES) * load(pivots, pivot + LANES),
+        load(panel, row + 2 * LANES) * load(pivots, pivot + 2 * LANES),
+        load(panel, row + 3 * LANES) * load(pivots, pivot + 3 * LANES),
+    )
 
 
 @kernel
