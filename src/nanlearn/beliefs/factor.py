@@ -9,7 +9,7 @@ import numpy as np
 from nanlearn.beliefs.anderson import Step, accelerate
 from nanlearn.beliefs.patterns import Patterns, find_patterns
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
-from nanlearn.core.chunks import Chunks
+from nanlearn.core.chunks import Chunks, thinned
 from nanlearn.core.data import Bools, Floats
 
 MAX_RANK = 64
@@ -133,7 +133,7 @@ def fit_factor(chunks: Chunks[Encoded], start: Factor) -> Factor:
 
 def guess_factor(Z: Floats) -> Factor:
     """Principal components of the zero-filled rows: as many as stand clear of the noise's own spectrum."""
-    Z = Z[:: -(-len(Z) // RANK_ROWS)]
+    Z = Z[thinned(len(Z), RANK_ROWS)]
     marginals = marginal_statistics(Encoded(Z, np.ones(len(Z))))
     scale = np.sqrt(marginals.variance * np.maximum(marginals.observed, 1))
     rows = np.nan_to_num((Z - marginals.mean) / scale)
@@ -187,7 +187,7 @@ def _solve(sums: _Sums, marginals: Marginals) -> Factor:
 
 def _outer_triangles(vectors: Floats) -> Floats:
     rows, columns = np.tril_indices(vectors.shape[1])
-    return vectors[:, rows] * vectors[:, columns]
+    return vectors.take(rows, axis=1) * vectors.take(columns, axis=1)
 
 
 def _from_triangles(triangles: Floats, size: int) -> Floats:

@@ -53,12 +53,12 @@ class SelfMasking:
     def tilt(self, belief: BlockBelief, absent: Bools) -> tuple[Floats, Floats, Floats]:
         """Update, in place, a belief with one block a row by the news that these cells are absent.
 
-        Returns each row's log-chance of that news, and the mean and variance that each cell has without
-        its own part in it.
+        Returns each row's log-chance of that news, and the mean and variance that each gap has without
+        its own part in it, in the order of the layout's `columns`.
         """
         log_chance = np.zeros(len(absent))
-        cavity_mean, cavity_variance = np.empty((2, *absent.shape))
         _, starts, columns, offsets = belief.layout
+        cavity_mean, cavity_variance = np.empty((2, len(columns)))
         tilted = np.ascontiguousarray(absent & (self.shapes != AT_RANDOM))
         _tilt(
             self.shapes,
@@ -149,9 +149,8 @@ def _tilt(
                 row, scale = np.uint64(i * k), narrowing * column[i]
                 for other in range(k):
                     C[row + np.uint64(other)] -= scale * column[other]
-        for j in range(d):
-            cavity_mean[r, j], cavity_variance[r, j] = mean[r, j], 0.0
         for t in range(k):
-            j, precision = gaps[t], 1 / C[t * k + t]
-            cavity_variance[r, j] = 1 / max(precision - site_precision[t], 1e-3 * precision)
-            cavity_mean[r, j] = cavity_variance[r, j] * (mean[r, j] * precision - site_pull[t])
+            precision = 1 / C[t * k + t]
+            variance = 1 / max(precision - site_precision[t], 1e-3 * precision)
+            cavity_variance[starts[r] + t] = variance
+            cavity_mean[starts[r] + t] = variance * (mean[r, gaps[t]] * precision - site_pull[t])

@@ -5,7 +5,6 @@ is a threshold on a score of the columns that are never missing, so that gaps wh
 taken for self-masking.
 """
 
-import math
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -15,11 +14,11 @@ from nanlearn.beliefs.anderson import Step, accelerate
 from nanlearn.beliefs.em import Moments, Prior, belief_moments, pack, unpack
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.kernel import lay_out
-from nanlearn.beliefs.selection import AT_RANDOM, BAND, THRESHOLD, SelfMasking, gap_chance
+from nanlearn.beliefs.selection import AT_RANDOM, BAND, THRESHOLD, SelfMasking
+from nanlearn.beliefs.selection_scores import Points, Scores, tally
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics, weighted_gram
-from nanlearn.core.chunks import Chunks
+from nanlearn.core.chunks import Chunks, merge
 from nanlearn.core.data import Bools, Floats
-from nanlearn.core.jit import kernel
 
 TOLERANCE = 0.03
 MAX_PASSES = 50
@@ -30,18 +29,10 @@ PRIOR_MEAN = np.array([[0.0, 0.0, -6.0], [0.0, 0.0, -6.0], [0.0, -1.0, 3.0]])[:,
 PRIOR_PRECISION = 1 / np.array([[10.0, 10.0, 2.0], [10.0, 10.0, 2.0], [4.0, 2.0, 2.0]])[:, None] ** 2
 
 
-class _Scores(NamedTuple):
-    """For each shape and column: the gaps' log-likelihood, its gradient and its information."""
-
-    log_likelihood: Floats
-    gradient: Floats
-    information: Floats
-
-
 class _Sums(NamedTuple):
     at_random: Moments
     tilted: Moments
-    scores: _Scores
+    gap_scores: Scores
     log_chance: float
 
 
@@ -59,8 +50,9 @@ def fit_self_masking(
     marginals = chunks.sum(marginal_statistics)
     prior, size = Prior.suited_to(marginals, shrinkage), len(start.mean)
     links = chunks.sum(_links, start)
-    rivals = _rival_scores(links, marginals, width)
     shapes, incomplete = np.full(size, AT_RANDOM), marginals.observed < marginals.rows - FEWEST_FOR_CURVE
+    tallies = chunks.sum(_tallies, _rival_scores(links, marginals, width), incomplete)
+    seen, rivals_seen, rivals_missed = map(Points.on_grid, tallies)
     occam = np.array([0, 1, 1])[:, None] * np.log(marginals.rows)
 
     def parts(vector: Floats) -> tuple[SelfMasking, Floats]:
@@ -72,14 +64,20 @@ def fit_self_masking(
     def step(vector: Floats) -> Step:
         nonlocal shapes
         model, free = parts(vector)
-        sums = chunks.sum(_statistics, model, _curves(free), rivals, incomplete)
-        log_prior = -np.sum(PRIOR_PRECISION * (free - PRIOR_MEAN) ** 2, axis=2) / 2
-        fits = sums.scores.log_likelihood + log_prior - occam
+        curves, in_use = _curves(free), (shapes, np.arange(size))
+        sums = chunks.sum(_statistics, model, curves, incomplete)
+        known = merge(
+            seen.scores(curves, are_gaps=False), rivals_seen.scores(curves, are_gaps=False, are_rivals=True)
+        )
+        known = merge(known, rivals_missed.scores(curves, are_gaps=True, are_rivals=True))
+        scores = merge(known, sums.gap_scores)
+        log_prior = -np.sum(PRIOR_PRECISION * (free - PRIOR_MEAN) ** 2, axis=2) / 2 - occam
+        fits = scores.log_likelihood + log_prior
         objective = prior.objective(model.gaussian, sums.at_random) + sums.log_chance
-        objective += (log_prior - occam)[shapes, np.arange(size)].sum()
+        objective += (known.log_likelihood + log_prior)[in_use].sum()
 
         best = np.where(incomplete, fits.argmax(axis=0), AT_RANDOM)
-        moves, distances = _scoring_step(free, sums.scores)
+        moves, distances = _scoring_step(free, scores)
         gaussian = prior.solve(sums.tilted)
         change = max(
             prior.change(model.gaussian, gaussian), float(np.mean(distances[best, np.arange(size)])) / 2
@@ -123,7 +121,7 @@ def _rival_scores(links: _Links, marginals: Marginals, width: int) -> Floats:
     return scores
 
 
-def _scoring_step(free: Floats, scores: _Scores) -> tuple[Floats, Floats]:
+def _scoring_step(free: Floats, scores: Scores) -> tuple[Floats, Floats]:
     """Each curve's move, cut short where it is long, and its length in standard errors."""
     gradient = scores.gradient - PRIOR_PRECISION * (free - PRIOR_MEAN)
     information = scores.information + np.eye(3) * (PRIOR_PRECISION + np.array([0, 0, 1]))[..., None]
@@ -137,64 +135,21 @@ def _links(chunk: Encoded, gaussian: Gaussian) -> _Links:
     return _Links(weighted_gram(rows, chunk.weight), rows.T @ (np.isnan(chunk.Z) * chunk.weight[:, None]))
 
 
-def _statistics(
-    chunk: Encoded, model: SelfMasking, curves: Floats, rivals: Floats, incomplete: Bools
-) -> _Sums:
+def _tallies(chunk: Encoded, rivals: Floats, incomplete: Bools) -> Floats:
+    """Of the observed values, and of the rival's scores where a cell is observed and where it is not."""
+    Z, weight = chunk
+    gaps, scores = np.isnan(Z), rivals[0] + np.nan_to_num(Z) @ rivals[1:]
+    parts = ((Z, ~gaps), (scores, ~gaps), (scores, gaps))
+    return np.array([tally(values, cells & incomplete, weight) for values, cells in parts])
+
+
+def _statistics(chunk: Encoded, model: SelfMasking, curves: Floats, incomplete: Bools) -> _Sums:
     Z, weight = chunk
     gaps = np.isnan(Z)
-    belief, log_det = model.gaussian.condition_laid_out(Z, lay_out(gaps, shared=False))
+    layout = lay_out(gaps, shared=False)
+    belief, log_det = model.gaussian.condition_laid_out(Z, layout)
     at_random = belief_moments(belief, weight, log_det)
-    rival = rivals[0] + belief.mean @ rivals[1:]
     log_chance, mean, variance = model.tilt(belief, gaps)
-
-    size = Z.shape[1]
-    by_outcome, gradient, information = (
-        np.zeros((3, size, 2)),
-        np.zeros((3, size, 3)),
-        np.zeros((3, size, 3, 3)),
-    )
-    _score_curves(
-        curves,
-        gaps,
-        incomplete,
-        np.ascontiguousarray(weight),
-        rival,
-        mean,
-        variance,
-        by_outcome,
-        gradient,
-        information,
-    )
-    seen, missed = by_outcome[model.shapes, np.arange(size)].T
-    total = weight @ log_chance + seen.sum() + missed[model.shapes == AT_RANDOM].sum()
-    scores = _Scores(by_outcome.sum(axis=2), gradient, information)
-    return _Sums(at_random, belief_moments(belief, weight, log_det), scores, float(total))
-
-
-@kernel
-def _score_curves(
-    curves: Floats,
-    gaps: Bools,
-    incomplete: Bools,
-    weight: Floats,
-    rival: Floats,
-    mean: Floats,
-    variance: Floats,
-    log_likelihood: Floats,
-    gradient: Floats,
-    information: Floats,
-) -> None:
-    for j in range(gaps.shape[1]):
-        for shape in range(3 if incomplete[j] else 0):
-            first, second, third = curves[shape, j, 0], curves[shape, j, 1], curves[shape, j, 2]
-            for i in range(len(gaps)):
-                x, v = (rival[i, j], 0.0) if shape == AT_RANDOM else (mean[i, j], variance[i, j])
-                chance, _, _, a, b, c = gap_chance(shape, first, second, third, x, v)
-                outcome = chance if gaps[i, j] else max(1 - chance, 1e-12)
-                log_likelihood[shape, j, int(gaps[i, j])] += weight[i] * math.log(outcome)
-                scale = (1 if gaps[i, j] else -1) / outcome
-                score = (a * scale, b * scale, c * scale)
-                for p in range(3):
-                    gradient[shape, j, p] += weight[i] * score[p]
-                    for q in range(3):
-                        information[shape, j, p, q] += weight[i] * score[p] * score[q]
+    gap_weight = np.repeat(weight, np.diff(layout.starts)) * incomplete[layout.columns]
+    scores = Points(layout.columns, mean, variance, gap_weight).scores(curves, are_gaps=True)
+    return _Sums(at_random, belief_moments(belief, weight, log_det), scores, float(weight @ log_chance))

@@ -49,10 +49,20 @@ class InMemory(Chunks[Chunk_co]):
         return reduce(merge, self.map(statistics, *parameters).chunks)
 
 
-def row_slices(n_rows: int, width: int, cells: int = CHUNK_CELLS) -> list[slice]:
-    """Even slices of about `cells` cells. They depend on the shape alone, never on the thread count."""
-    count = max(1, -(-n_rows // (cells // min(max(width, 1), 128))))
+def even_slices(n_rows: int, most: int) -> list[slice]:
+    """Slices of at most `most` rows. They depend on the shape alone, never on the thread count."""
+    count = max(1, -(-n_rows // most))
     return [slice(start, stop) for start, stop in pairwise(n_rows * i // count for i in range(count + 1))]
+
+
+def row_slices(n_rows: int, width: int, cells: int = CHUNK_CELLS) -> list[slice]:
+    """Even slices of about `cells` cells."""
+    return even_slices(n_rows, cells // min(max(width, 1), 128))
+
+
+def thinned(n_rows: int, most: int) -> slice:
+    """Evenly spaced rows, at most `most` of them."""
+    return slice(None, None, max(1, -(-n_rows // most)))
 
 
 def in_memory(data: Dataset, cells: int = CHUNK_CELLS) -> InMemory[Dataset]:
