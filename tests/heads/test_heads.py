@@ -15,7 +15,8 @@ from nanlearn.heads import evidence as evidence_module
 from nanlearn.heads.boosters import Growth, start_booster
 from nanlearn.heads.evidence import Evidence, Training
 from nanlearn.heads.fourier import FourierHead, fourier_stages
-from nanlearn.heads.index import IndexHead, index_stages
+from nanlearn.heads.index import IndexHead
+from nanlearn.heads.index_fit import index_stages
 from nanlearn.heads.linear import LinearHead, linear_stages
 from nanlearn.heads.losses import Loss
 from nanlearn.heads.patterns import pattern_stages

@@ -1,5 +1,6 @@
 """The libraries that grow trees, behind one face. They are needed only to fit."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -54,6 +55,8 @@ def start_booster(
 
 class _LightGBM:
     ROUNDS = 20
+    LEAVES_A_TEXT = 6000
+    """LightGBM writes a model's text twice if it is over a megabyte."""
 
     def __init__(
         self, features: Singles, data: Dataset, offsets: Floats, loss: Loss, growth: Growth, seed: int
@@ -116,17 +119,17 @@ class _LightGBM:
 
     def forest(self, rounds: int) -> Forest:
         """From LightGBM's text format, in which a child c < 0 is the leaf ~c."""
-        texts = self.booster.model_to_string(num_iteration=rounds).split("\nTree=")[1:]
-        trees = [
-            dict(line.split("=", 1) for line in text.split("\n\n")[0].splitlines()[1:]) for text in texts
-        ]
+        step = max(1, self.LEAVES_A_TEXT // (self.n_scores * (self.settings["num_leaves"] + 3)))
+        text = "".join(
+            self.booster.model_to_string(min(step, rounds - start), start) for start in range(0, rounds, step)
+        )
 
         def joined(key: str) -> Floats:
-            return np.array(" ".join(tree.get(key, "") for tree in trees).split(), float)
+            return np.fromstring(" ".join(re.findall(f"\n{key}=(.+)", text)), sep=" ")
 
         n_splits = joined("num_leaves").astype(np.int64) - 1
         sizes = 2 * n_splits + 1
-        roots, tree_of = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(trees)), sizes)
+        roots, tree_of = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes)
         nodes = np.arange(sizes.sum())
         is_split = nodes - roots[tree_of] < n_splits[tree_of]
         owner = tree_of[is_split, None]

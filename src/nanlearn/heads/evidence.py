@@ -10,12 +10,14 @@ import numpy as np
 from nanlearn.beliefs.belief import Belief
 from nanlearn.beliefs.design import Design
 from nanlearn.beliefs.model import BeliefModel, JointFit
-from nanlearn.core.chunks import Chunks, InMemory, in_memory
+from nanlearn.core.chunks import Chunks, InMemory, even_slices, in_memory
 from nanlearn.core.data import Dataset, Floats, Rows, Task
 from nanlearn.heads.losses import Loss
 
 SEARCH_ROWS = 20_000
 """Penalties, frequencies and patterns are chosen on this many rows. Coefficients use them all."""
+PIECE_ROWS = 2500
+"""Hundreds of features of this many rows stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,15 @@ class Training:
             return lesson(self.data, self.fit.model)
         chosen = np.random.default_rng(self.seed).choice(len(self.data), SEARCH_ROWS, replace=False)
         return lesson(self.data[np.sort(chosen)], self.fit.model)
+
+    @cached_property
+    def pieces(self) -> InMemory[Lesson]:
+        """The sample, for heads that widen its rows."""
+        evidence, y, weight = self.sample
+        if len(y) <= PIECE_ROWS:
+            return InMemory([self.sample])
+        data = Dataset(evidence.rows.values, y, weight)
+        return InMemory([data[part] for part in even_slices(len(y), PIECE_ROWS)]).map(lesson, self.fit.model)
 
     @cached_property
     def in_memory(self) -> InMemory[Lesson]:

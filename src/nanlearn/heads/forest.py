@@ -11,9 +11,12 @@ from nanlearn.core.jit import kernel
 
 Nodes = NDArray[np.int32]
 
-ABREAST = 16
-"""Rows go down a tree together, so that the processor overlaps their loads."""
 BLOCK_ROWS = 256
+ABREAST = 16
+"""Rows that are walked go down a tree together, so that the processor overlaps their loads."""
+LARGEST_SIFTED = 512
+"""Nodes. In a tree this small it is quicker to try each split on all the rows of a block, a vector at a time,
+than to walk each row."""
 
 
 @dataclass(frozen=True)
@@ -52,16 +55,8 @@ class Forest:
         if features.shape[1:] != (self.n_features,):
             raise ValueError(f"Expected rows of {self.n_features} features, got the shape {features.shape}.")
         scores = np.zeros((len(features), self.n_scores))
-        _walk(
-            np.ascontiguousarray(features),
-            self.roots,
-            self.feature,
-            self.threshold,
-            self.gap_goes_right,
-            self.children,
-            self.value,
-            scores,
-        )
+        nodes = (self.feature, self.threshold, self.gap_goes_right, self.children)
+        _add_leaves(np.ascontiguousarray(features, np.float32), self.roots, *nodes, self.value, scores)
         return scores
 
 
@@ -73,7 +68,7 @@ def single_threshold(exact: Floats) -> Singles:
 
 
 @kernel
-def _walk(
+def _add_leaves(
     X: Singles,
     roots: Nodes,
     feature: Nodes,
@@ -83,22 +78,44 @@ def _walk(
     value: Singles,
     scores: Floats,
 ) -> None:
-    at = np.empty(ABREAST, np.uint32)
-    for block in range(0, len(X), BLOCK_ROWS):
+    most = min(BLOCK_ROWS, len(X))
+    columns, at = np.empty((X.shape[1], most), np.float32), np.empty(most, np.int32)
+    totals = np.empty((scores.shape[1], most))
+    for first in range(0, len(X), BLOCK_ROWS):
+        count = min(most, len(X) - first)
+        for i in range(count):
+            for j in range(X.shape[1]):
+                columns[j, i] = X[first + i, j]
+        totals[:] = 0.0
         for tree in range(len(roots)):
-            score = tree % scores.shape[1]
-            for first in range(block, min(block + BLOCK_ROWS, len(X)), ABREAST):
-                lanes = min(ABREAST, len(X) - first)
-                for lane in range(lanes):
-                    at[lane] = roots[tree]
-                moving = True
-                while moving:
-                    moving = False
-                    for lane in range(lanes):
-                        node = at[lane]
-                        x = X[np.uint64(first + lane), np.uint32(feature[node])]
-                        right = (x > threshold[node]) | (np.isnan(x) & gap_goes_right[node])
-                        at[lane] = children[node, np.uint32(right)]
-                        moving |= at[lane] != node
-                for lane in range(lanes):
-                    scores[first + lane, score] += value[at[lane]]
+            root, end = roots[tree], roots[tree + 1] if tree + 1 < len(roots) else len(feature)
+            for i in range(count):
+                at[i] = root
+            if end - root <= min(LARGEST_SIFTED, 8 * count):
+                for node in range(root, end):
+                    left, right = children[node, 0], children[node, 1]
+                    if left == node:
+                        continue
+                    j, limit, here = np.uint32(feature[node]), threshold[node], np.int32(node)
+                    gap = right if gap_goes_right[node] else left
+                    for i in range(count):
+                        x = columns[j, i]
+                        child = right if x > limit else gap if np.isnan(x) else left
+                        at[i] = child if at[i] == here else at[i]
+            else:
+                for start in range(0, count, ABREAST):
+                    moving = True
+                    while moving:
+                        moving = False
+                        for i in range(np.uint32(start), np.uint32(min(start + ABREAST, count))):
+                            node = np.uint32(at[i])
+                            x = columns[np.uint32(feature[node]), i]
+                            is_right = (x > threshold[node]) | (np.isnan(x) & gap_goes_right[node])
+                            at[i] = children[node, np.uint32(is_right)]
+                            moving |= at[i] != node
+            score = tree % len(totals)
+            for i in range(count):
+                totals[score, i] += value[np.uint32(at[i])]
+        for i in range(count):
+            for score in range(len(totals)):
+                scores[first + i, score] = totals[score, i]

@@ -10,6 +10,8 @@ from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Floats
 from nanlearn.heads.losses import Loss
 
+_GRID = np.linspace(0, 1, 60)
+
 
 class Normal(NamedTuple):
     """Weighted sums for least squares of k targets on p features."""
@@ -21,6 +23,24 @@ class Normal(NamedTuple):
     gram: Floats
     cross: Floats
     squares: float
+
+    @property
+    def centre(self) -> Floats:
+        return self.features / self.weight
+
+    def centred(self, prior: Floats) -> tuple[Floats, Floats, float]:
+        """`gram`, `cross` and `squares` about the means, of the features times `prior`."""
+        gram = (self.gram - self.centre[:, None] * self.features) * (prior[:, None] * prior)
+        cross = prior[:, None] * (self.cross - self.centre[:, None] * self.targets)
+        return gram, cross, self.squares - float(self.targets @ self.targets) / self.weight
+
+    def intercept(self, slopes: Floats) -> Floats:
+        return self.targets / self.weight - self.centre @ slopes
+
+    def cost(self, log_det: Floats, explained: Floats, squares: float, known_noise: bool) -> Floats:
+        """Minus twice the log of a ridge's marginal likelihood, with `log_det` of 1 + gram / penalty."""
+        k, misfit = len(self.targets), np.maximum(squares - explained, 1e-12 * abs(squares) + 1e-300)
+        return k * log_det + (misfit if known_noise else self.rows * k * np.log(misfit))
 
 
 def normal_sums(features: Floats, targets: Floats, weight: Floats) -> Normal:
@@ -45,19 +65,16 @@ class Ridge:
     """
 
     def __init__(self, sums: Normal, prior: Floats | None = None) -> None:
-        self.sums = sums
-        self.centre, self.target_centre = sums.features / sums.weight, sums.targets / sums.weight
-        prior = np.ones(len(self.centre)) if prior is None else prior
-        gram = (sums.gram - np.outer(self.centre, sums.features)) * np.outer(prior, prior)
+        prior = np.ones(len(sums.features)) if prior is None else prior
+        gram, cross, self.squares = sums.centred(prior)
         energies, axes = np.linalg.eigh(gram)
-        self.energies, self.axes = np.maximum(energies, 0), prior[:, None] * axes
-        self.projections = self.axes.T @ (sums.cross - np.outer(self.centre, sums.targets))
-        self.squares = sums.squares - float(self.target_centre @ sums.targets)
+        self.sums, self.energies, self.axes = sums, np.maximum(energies, 0), prior[:, None] * axes
+        self.projections = axes.T @ cross
 
     def solve(self, penalty: float) -> tuple[Floats, Floats]:
         """Slopes (p, k) and intercepts (k,)."""
         slopes = self.axes @ (self.projections / (self.energies + penalty)[:, None])
-        return slopes, self.target_centre - self.centre @ slopes
+        return slopes, self.sums.intercept(slopes)
 
     def likeliest_penalty(self, *, known_noise: bool = False, smallest: float = 1e-7) -> tuple[float, float]:
         """The penalty with the largest marginal likelihood, and minus twice the log of that.
@@ -65,12 +82,10 @@ class Ridge:
         known_noise : whether the weights are the inverse variances of the noise, not just in proportion.
         smallest : relative to the largest eigenvalue, below which the Gram matrix is rounding.
         """
-        penalties = (self.energies.max(initial=0) or 1.0) * np.geomspace(smallest, 100, 60)
-        n, k = self.sums.rows, self.projections.shape[1]
+        penalties = (self.energies.max(initial=0) or 1.0) * smallest * (100 / smallest) ** _GRID
         explained = (1 / (self.energies + penalties[:, None])) @ np.sum(self.projections**2, axis=1)
-        misfit = np.maximum(self.squares - explained, 1e-12 * abs(self.squares) + 1e-300)
-        costs = k * np.log1p(self.energies / penalties[:, None]).sum(axis=1)
-        costs += misfit if known_noise else n * k * np.log(misfit)
+        log_det = np.log1p(self.energies / penalties[:, None]).sum(axis=1)
+        costs = self.sums.cost(log_det, explained, self.squares, known_noise)
         return float(penalties[costs.argmin()]), float(costs.min())
 
 
@@ -108,12 +123,12 @@ def fit_glm(
     def coefficients(vector: Floats) -> tuple[Floats, Floats]:
         moves = vector.reshape(-1, loss.n_scores)
         turn = basis @ moves[1:]
-        return start[0] + turn, start[1] + unit * moves[0] - ridge.centre @ turn
+        return start[0] + turn, start[1] + unit * moves[0] - ridge.sums.centre @ turn
 
     def objective(vector: Floats) -> tuple[float, Floats]:
         slopes, intercept = coefficients(vector)
         sums = chunks.sum(_slope, loss, slopes, intercept)
-        pull = sums.features - np.outer(ridge.centre, sums.constant) - penalty * slopes
+        pull = sums.features - np.outer(ridge.sums.centre, sums.constant) - penalty * slopes
         gradient = -np.vstack([unit * sums.constant, basis.T @ pull])
         return float(sums.deviance + penalty * np.sum(slopes**2)) / 2, gradient.ravel()
 

@@ -11,7 +11,7 @@ from nanlearn.beliefs.model import WIDEST_DENSE, BeliefSpec, Mechanism
 from nanlearn.core.data import Task
 from nanlearn.heads.boosters import Growth
 from nanlearn.heads.fourier import fourier_stages
-from nanlearn.heads.index import index_stages
+from nanlearn.heads.index_fit import index_stages
 from nanlearn.heads.linear import joint_stages, linear_stages
 from nanlearn.heads.patterns import pattern_stages
 from nanlearn.heads.trees import tree_stages
