@@ -30,6 +30,8 @@ def test_the_summary_tells_what_was_read_and_how_well_it_does(run):
     assert f"this model {np.sqrt(stack.held_out_loss):.3f}" in text
     assert f"mean imputation + linear model {np.sqrt(stack.baseline_loss):.3f}" in text
     assert "optimistic" in text
+    shares = re.findall(r"(\d+)% ", text.partition("Blend")[2])
+    assert sum(map(int, shares)) == pytest.approx(100, abs=len(shares))
     assert "Saved m (" in text
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from every_estimator import patients
 from numpy.testing import assert_allclose
@@ -94,7 +96,7 @@ def test_another_spelling_gives_the_clean_files_answers(fit, predict, spelling):
     [
         (np.where(np.arange(300) % 5, TABLE.age / 10 + 31, -99), "codes for a gap: -99 in 'more'"),
         (np.nan, "Empty throughout training.*'more'"),
-        (["1.5", "null", "2.5"] * 100, r"in 'more', 'null' \(100\)"),
+        (["1.5", "null", "2.5"] * 100, r"'null' in 'more' \(100\)"),
         (["NA", "FR", "DE"] * 100, "In 'more', 'NA' is read as a level"),
         ([f"visit-{i}" for i in range(300)], "Left out as identifiers.*'more'"),
         (np.arange(300) + 1000, "perhaps identifiers: 'more'.*--ignore"),
@@ -103,6 +105,40 @@ def test_another_spelling_gives_the_clean_files_answers(fit, predict, spelling):
 )
 def test_a_doubtful_column_is_named(fit, column, notice):
     assert re.search(notice, fit(TABLE.assign(more=column)).stderr)
+
+
+def test_codes_hold_at_prediction_and_an_empty_column_has_no_effect(fit, predict):
+    fit(CLEAN)
+    expected = predict(CLEAN).table().prediction
+    coded = TABLE.assign(sbp=TABLE.sbp.fillna(-99))
+    fit(coded.assign(later=np.nan), "--missing", "-99")
+    assert_allclose(predict(coded.assign(later=1000)).table().prediction, expected, atol=1e-9)
+
+
+def test_nan_and_null_in_parquet_are_the_same_gap(run, fit, predict):
+    fit(CLEAN)
+    nans = pa.array(TABLE.sbp.to_numpy(), from_pandas=False)
+    pq.write_table(pa.table(TABLE).drop_columns("sbp").append_column("sbp", nans), "new.parquet")
+    assert run("predict", "m", "new.parquet").stdout == predict(CLEAN).stdout
+
+
+def test_a_gap_word_after_100_000_rows_is_a_gap_also_when_streamed(fit, predict):
+    fit(CLEAN)
+    header, full, gapped = (
+        "age,sbp,dose,ward\n",
+        "60.0000000000,130.0000000000,1.0000000000,icu\n",
+        "?,.,null,icu\n",
+    )
+    last = predict(header + full * 110_000 + gapped, "--memory", "1MB").table().iloc[-1]
+    assert last.n_missing == 3
+    assert last.prediction == pytest.approx(predict(header + ",,,icu\n").table().prediction[0])
+
+
+def test_a_class_with_one_row_keeps_its_column(fit, predict):
+    fit(TABLE.assign(y=["rare", *np.where(Y[1:] > 1.3, "high", "low")]), method="auto")
+    table = predict(CLEAN).table()
+    assert_allclose(table.proba_high + table.proba_low + table.proba_rare, 1)
+    assert 0 < table.proba_rare.mean() < 0.05
 
 
 def test_none_is_a_level(fit):
@@ -160,7 +196,8 @@ def test_units_do_not_matter(fit, predict):
 
 def test_a_class_that_looks_like_a_formula_stays_text(fit, predict):
     fit(TABLE.assign(y=np.where(Y > 1, "=cmd()", "<script>")))
-    result = predict(CLEAN)
+    result = predict(TABLE.assign(**{"@id": 1}), "--keep", "@id")
+    assert result.stdout.startswith("'@id,prediction,")
     assert set(result.table().prediction) == {"'=cmd()", "<script>"}
     assert "apostrophe" in result.stderr
     predict(CLEAN, "--out", "out.parquet")

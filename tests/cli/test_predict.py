@@ -1,4 +1,5 @@
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -71,11 +72,18 @@ def test_a_table_with_no_rows_gives_a_header(run, model, request):
 def test_mistakes(run, regressor):
     save(fitted("GaussianImputer"), "imputer")
     Path("cut").write_bytes(regressor.read_bytes()[:500])
+    with ZipFile("newer", "w") as newer:
+        newer.writestr("manifest.json", '{"format": 2}')
+    with ZipFile(regressor) as good, ZipFile("edited", "w") as edited:
+        for name in good.namelist():
+            edited.writestr(name, good.read(name).replace(b'"icu"', b'"ICU"'))
     X.assign(flags=1).to_csv("flags.csv", index=False)
     for arguments, message in {
         ("new.csv", regressor): "new.csv is not a nanlearn model",
         ("lost", "new.csv"): "lost: No such file",
         ("cut", "new.csv"): "damaged",
+        ("edited", "new.csv"): "changed after saving",
+        ("newer", "new.csv"): "Upgrade nanlearn",
         ("imputer", "new.csv"): "holds an imputer",
         (regressor, "lost.csv"): "lost.csv does not exist",
         (regressor, "new.csv", "--out", regressor): "also an input",

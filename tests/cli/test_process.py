@@ -80,6 +80,15 @@ def test_a_full_disk_leaves_the_old_output_whole(regressor):
     assert sorted(map(str, Path().iterdir())) == ["new.csv", "out.csv", "train.csv"]
 
 
+def test_a_kill_while_writing_leaves_the_old_output_and_no_draft(regressor):
+    Path("out.csv").write_text("old")
+    launch = "import os, signal, nanlearn.cli as c; os.fsync = lambda _: signal.raise_signal(15); c.main()"
+    command = [sys.executable, "-c", launch, "predict", regressor, "new.csv", "--out", "out.csv"]
+    assert subprocess.run(command).returncode == 128 + signal.SIGTERM
+    assert Path("out.csv").read_text() == "old"
+    assert sorted(map(str, Path().iterdir())) == ["new.csv", "out.csv", "train.csv"]
+
+
 def test_a_terminal_shows_progress_and_ctrl_c_leaves_the_old_model_whole():
     X, y = patients(100_000)
     X.assign(y=y).to_parquet("long.parquet")

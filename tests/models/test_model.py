@@ -19,6 +19,14 @@ CLASSIFICATION = Model(
 )
 
 
+def interval(model, table, level=0.9):
+    return model.interval(model.encode(table), level)
+
+
+def label_sets(model, table):
+    return model.label_sets(model.encode(table), 0.9)
+
+
 def test_chunks_come_back_in_order():
     X = np.random.default_rng(0).normal(size=(50_000, 2))
     X[::4, 1] = np.nan
@@ -30,18 +38,18 @@ def test_only_a_never_negative_target_is_clipped():
     clipped = Model(SCHEMA, Target("y", never_negative=True), DIFFERENCE)
     assert_array_equal(REGRESSION.predict(rows), [-2, 2])
     assert_array_equal(clipped.predict(rows), [0, 2])
-    assert_array_equal(REGRESSION.predict_interval(rows, 0.5), [[-7, 3], [-3, 7]])
-    assert_array_equal(clipped.predict_interval(rows, 0.5), [[0, 3], [0, 7]])
+    assert_array_equal(interval(REGRESSION, rows, 0.5), [[-7, 3], [-3, 7]])
+    assert_array_equal(interval(clipped, rows, 0.5), [[0, 3], [0, 7]])
 
 
 def test_classes_come_back_as_labels():
     rows = [[1, 3], [3, 1], [2.01, 2]]
     assert list(CLASSIFICATION.predict(rows)) == ["b", "a", "a"]
-    assert CLASSIFICATION.predict_set(rows).tolist() == [[False, True], [True, False], [True, True]]
+    assert label_sets(CLASSIFICATION, rows).tolist() == [[False, True], [True, False], [True, True]]
 
 
 def test_no_rows_give_empty_answers_of_the_right_shape():
-    assert REGRESSION.predict_interval(TABLE[:0]).shape == (0, 2)
+    assert interval(REGRESSION, TABLE[:0]).shape == (0, 2)
     assert CLASSIFICATION.predict(TABLE[:0]).shape == (0,)
 
 
@@ -64,16 +72,14 @@ def test_fewer_gaps_are_noticed_without_suggesting_an_outage():
 @pytest.mark.parametrize("level", [0, 1, 90, -0.1, np.nan, "0.9", None])
 def test_a_level_must_be_a_share(level):
     with pytest.raises(InputError, match="between 0 and 1"):
-        REGRESSION.predict_interval(TABLE, level)
+        interval(REGRESSION, TABLE, level)
 
 
 def test_the_wrong_question_names_the_right_one():
     with pytest.raises(InputError, match="predict_set"):
-        CLASSIFICATION.predict_interval(TABLE)
+        interval(CLASSIFICATION, TABLE)
     with pytest.raises(InputError, match="predict_interval"):
-        REGRESSION.predict_set(TABLE)
-    with pytest.raises(InputError, match="Use predict"):
-        REGRESSION.predict_proba(TABLE)
+        label_sets(REGRESSION, TABLE)
 
 
 class MinusOne:

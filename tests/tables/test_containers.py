@@ -80,8 +80,16 @@ def test_any_container_gives_the_same_numbers(table):
     assert rows.values.flags.writeable
 
 
+def as_records(columns):
+    return pa.table(columns).to_pylist()
+
+
+def as_objects(columns):
+    return np.array(list(columns.values()), object).T
+
+
 @pytest.mark.parametrize("i", range(4))
-@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame, pa.table, as_records, as_objects])
 def test_a_row_alone_is_encoded_as_in_a_batch(container, i):
     row = container({name: cells[i : i + 1] for name, cells in COLUMNS.items()})
     assert_array_equal(infer_schema(COLUMNS).encode(row).values, ENCODED[i : i + 1])
@@ -224,7 +232,7 @@ def test_results_come_in_the_users_kind_of_dataframe(like, kind):
     assert pa.table(frame).to_pydict() == {"name": ["a", "b"], "loss": [1.0, 2.0]}
 
 
-def test_one_pandas_row_is_encoded_as_in_a_batch():
+def test_one_row_of_odd_cells_is_encoded_as_in_a_batch():
     training = pd.DataFrame(
         {
             "count": [1, 2, 3, 4],
@@ -240,5 +248,19 @@ def test_one_pandas_row_is_encoded_as_in_a_batch():
     for table in (training, later):
         batch = schema.encode(table)
         for i in range(len(table)):
-            np.testing.assert_array_equal(schema.encode(table.iloc[[i]]).values[0], batch.values[i])
-            assert schema.flags(table.iloc[[i]]) == schema.flags(table)[i : i + 1]
+            row = table.iloc[[i]]
+            for alone in (row, pl.from_pandas(row), row.to_dict("records"), row.iloc[0].to_dict()):
+                assert_array_equal(schema.encode(alone).values[0], batch.values[i])
+                assert schema.flags(alone) == schema.flags(table)[i : i + 1]
+
+
+def test_a_long_table_of_separate_columns_keeps_its_rows_in_order():
+    X = np.random.default_rng(0).normal(size=(100_000, 3))
+    table = pa.table(list(X.T), ["a", "b", "c"])
+    assert_array_equal(infer_schema(table).encode(table).values, X)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint64", "float16", "float32"])
+def test_a_null_is_a_gap_in_any_type_of_number(dtype):
+    table = pa.table({"x": pa.array(np.array([1, 2, 3], dtype), mask=np.array([False, True, False]))})
+    assert_array_equal(infer_schema(table).encode(table).values[:, 0], [1, nan, 3])

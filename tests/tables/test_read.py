@@ -3,6 +3,8 @@
 import gzip
 import pickle
 from datetime import datetime
+from encodings import cp1252
+from threading import get_ident
 
 import numpy as np
 import openpyxl
@@ -18,11 +20,11 @@ from nanlearn.tables.files import (
     ReadOptions,
     as_typed,
     delimited,
-    read_batches,
     read_parts,
     read_table,
     sources,
 )
+from nanlearn.tables.files.tally import Tally
 
 pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.core.errors.DataNotice")
 
@@ -58,6 +60,13 @@ SAVED = {
 }
 
 
+def read_batches(path, **wanted):
+    tally = Tally()
+    batches = [batch for part in read_parts(path, **wanted) for batch in part.batches(tally)]
+    tally.announce()
+    return batches
+
+
 @pytest.mark.parametrize("way", SAVED)
 def test_any_way_of_saving_gives_the_clean_result(saved, way):
     path = saved(SAVED[way])
@@ -80,6 +89,17 @@ def test_gzip_and_other_encodings(saved):
     for encoding in ("cp1252", "utf-16"):
         path = saved(("A title\n" + CLEAN).encode(encoding))
         assert read_table(path, options=ReadOptions(encoding=encoding)).to_pydict() == CELLS
+
+
+def test_no_arrow_thread_is_left_to_free_a_decoder(saved, monkeypatch):
+    """One that waited for the interpreter as it shut down would abort the process."""
+    freed_by = set()
+    monkeypatch.setattr(cp1252.IncrementalDecoder, "__del__", lambda _: freed_by.add(get_ident()), False)
+    path = saved(CLEAN.encode("cp1252"))
+    source = delimited.open_delimited(path, [], ReadOptions(encoding="cp1252"))
+    for _ in range(1000):
+        list(source.batches([0]))
+    assert freed_by == {get_ident()}
 
 
 @pytest.mark.parametrize(
@@ -148,7 +168,7 @@ def test_a_target_beside_a_models_columns_can_be_read_as_levels(saved):
 
 
 def test_declared_codes_become_gaps_in_the_target_too(saved):
-    with pytest.warns(DataNotice, match=r"in 'y', '-99' \(2\)"):
+    with pytest.warns(DataNotice, match=r"'-99' in 'y' \(2\)"):
         table = read_table(saved("x,y\n1,-99\n2,-99.0\n3,5\n"), options=ReadOptions(missing_codes=[-99]))
     assert table["y"].to_pylist() == [None, None, 5]
 
@@ -228,12 +248,12 @@ def test_batches_share_types_that_were_settled_once(saved, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 2**12)
     rows = ["25/03/2020;0,5;"] + ["03/04/2020;1,234;"] * 2000 + ["03/04/2020;NA;late"]
     path = saved("\n".join(["seen;x;note", *rows]))
-    with pytest.warns(DataNotice, match=r"in 'x', 'NA' \(1\)"):
-        batches = list(read_batches(path))
+    with pytest.warns(DataNotice, match=r"'NA' in 'x' \(1\)"):
+        batches = read_batches(path)
     assert len(batches) > 5
     assert pa.concat_tables(batches).to_pydict() == read_table(path).to_pydict()
     with pytest.raises(InputError, match="'oops' in row 2003"):
-        list(read_batches(saved("\n".join(["seen;x;note", *rows, "03/04/2020;oops;"]))))
+        read_batches(saved("\n".join(["seen;x;note", *rows, "03/04/2020;oops;"])))
 
 
 def test_parquet_splits_into_parts_that_can_be_sent_to_another_process(tmp_path, monkeypatch):

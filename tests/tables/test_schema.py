@@ -191,7 +191,7 @@ def test_numbers_can_be_forced_to_levels_that_match_in_any_spelling():
 
 def test_digits_kept_as_text_are_codes_unless_a_gap_word_explains_the_text():
     assert infer_schema({"stem": ["0", "1", "2"] * 5}).levels == (3,)
-    with pytest.warns(DataNotice, match=r"in 'stem', '\?' \(5\)"):
+    with pytest.warns(DataNotice, match=r"'\?' in 'stem' \(5\)"):
         assert infer_schema({"stem": ["0", "1", "?"] * 5}).levels == (0,)
 
 
@@ -216,11 +216,15 @@ def test_drift_names_the_columns_whose_gap_rate_moved():
 
     schema = infer_schema(table(1000, [0, 0.3, 0.3]))
     outage = table(200, [0.9, 0.9, 0.3])
-    assert schema.drift(schema.encode(table(200, [0, 0.3, 0.3]))) == []
-    assert schema.drift(schema.encode(outage)) == ["x0", "x1"]
-    assert schema.drift(schema.encode(outage[:5])) == []
+
+    def drift(rows, declared=None):
+        return schema.drift(schema.gap_counts(schema.encode(rows, declared)), declared)
+
+    assert drift(table(200, [0, 0.3, 0.3])) == []
+    assert drift(outage) == [0, 1]
+    assert drift(outage[:5]) == []
     for declared in (["x0", "x1"], np.isnan(outage) & [True, True, False]):
-        assert schema.drift(schema.encode(outage, declared), declared) == []
+        assert drift(outage, declared) == []
 
 
 def test_an_inconsistent_schema_cannot_be_built():

@@ -26,7 +26,17 @@ def read(saved):
 def test_gap_words_among_numbers_are_gaps_and_are_reported(read, word):
     with pytest.warns(DataNotice) as notices:
         assert read(["1.5", word, "", "2"]) == [1.5, None, None, 2]
-    assert f"in 'x', '{word.strip()}' (1)" in str(notices[0].message)
+    assert f"'{word.strip()}' in 'x' (1)" in str(notices[0].message)
+
+
+def test_each_gap_word_is_named_once_with_its_columns(saved):
+    with pytest.warns(DataNotice, match=r"gaps: '\?' in 'y' \(1\); 'NA' in 'x' \(2\), 'y' \(1\)\.$"):
+        read_table(saved("x,y\nNA,1\nNA,?\n3,NA\n"))
+
+
+@pytest.mark.parametrize("space", [" ", "\xa0", "\u3000"])
+def test_any_padding_is_trimmed(read, space):
+    assert read([f"1{space}", f"{space}NA", "2"]) == [1, None, 2]
 
 
 def test_the_last_cell_of_a_long_column_is_read_like_the_first(read):
@@ -72,6 +82,14 @@ def test_measurements_with_a_unit_are_not_taken_for_levels(read):
 def test_a_few_codes_with_words_among_them_are_levels_with_a_notice(read):
     with pytest.warns(DataNotice, match="mixes numbers with text such as '3\\+'"):
         assert read(["0", "1", "2", "3+"] * 5)[:4] == ["0", "1", "2", "3+"]
+
+
+def test_a_scale_with_open_ends_is_levels_but_a_detection_limit_is_an_error(read):
+    hours = ["5", "6", "7", "8", "9"] * 10
+    with pytest.warns(DataNotice, match="mixes numbers with text"):
+        assert read(["<5", "10+", *hours])[:3] == ["<5", "10+", "5"]
+    with pytest.raises(InputError, match="'<5' in row 1"):
+        read(["<5", *hours])
 
 
 @pytest.mark.parametrize(

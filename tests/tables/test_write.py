@@ -34,6 +34,14 @@ def test_another_reader_gets_the_same_text(tmp_path, name, delimiter):
         assert list(csv.reader(file, delimiter=delimiter)) == [["x, y", "level"], *([c, c] for c in cells)]
 
 
+def test_a_long_table_keeps_its_order_and_counts_every_escape(tmp_path):
+    table = pa.table({"n": np.arange(150_000), "text": ["=a", "b", None] * 50_000})
+    with pytest.warns(DataNotice, match="before 50,000 text cells"):
+        write_table(table, tmp_path / "t.csv")
+    lines = [f"{n},{text}" for n, text in enumerate(["'=a", "b", ""] * 50_000)]
+    assert (tmp_path / "t.csv").read_text().splitlines() == ["n,text", *lines]
+
+
 @pytest.mark.parametrize("name", ["t.csv", "t.tsv.gz"])
 def test_numbers_lose_no_digit(tmp_path, name):
     rng = np.random.default_rng(0)

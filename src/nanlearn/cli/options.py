@@ -13,10 +13,10 @@ from nanlearn.core.errors import InputError
 
 
 def _columns_option(help: str) -> Any:
-    return Option(metavar="COLUMNS", help=help, callback=_split_names)
+    return Option(metavar="COLUMNS", help=help, callback=split_names)
 
 
-def _split_names(values: list[str] | None) -> list[str]:
+def split_names(values: list[str] | None) -> list[str]:
     """Repeating the option and listing with commas both work. A name with a comma goes in double quotes."""
     return [name for row in csv.reader(values or (), skipinitialspace=True) for name in row if name]
 
@@ -49,6 +49,13 @@ Level = Annotated[
     ),
 ]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Use at most N threads. [default: all cores]")]
+Seed = Annotated[int, Option(min=0, max=2**31 - 1, metavar="N", help="The seed of all that is random.")]
+Truth = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column of true values. [default: as in training]")
+]
+OutTable = Annotated[
+    Path | None, Option(metavar="FILE", help="A CSV, TSV or Parquet file. [default: CSV to stdout]")
+]
 
 
 class Task(StrEnum):
@@ -128,9 +135,7 @@ class Tuning:
     time_budget: Annotated[
         float | None, Option(min=0, metavar="SECONDS", help="Try no more candidates after this long.")
     ] = None
-    seed: Annotated[
-        int, Option(min=0, max=2**31 - 1, metavar="N", help="The seed of all that is random.")
-    ] = 0
+    seed: Seed = 0
     jobs: Jobs = None
 
 

@@ -1,6 +1,6 @@
 """A real table with gaps, to try things on. SOURCE.md, beside it, has its credit and its columns."""
 
-from importlib.resources import files
+from importlib.resources import as_file, files
 from typing import Any
 
 import pyarrow as pa
@@ -16,8 +16,8 @@ CREDIT = (
 
 
 def demo_table() -> pa.Table:
-    with files(__name__).joinpath("nhanes_hba1c.csv").open("rb") as file:
-        return csv.read_csv(file, convert_options=csv.ConvertOptions(strings_can_be_null=True))
+    with as_file(files(__name__) / "nhanes_hba1c.csv") as path:
+        return csv.read_csv(path, convert_options=csv.ConvertOptions(strings_can_be_null=True))
 
 
 def load_demo() -> tuple[Any, Any]:

@@ -10,7 +10,8 @@ from nanlearn.core.chunks import row_slices
 from nanlearn.core.data import Ints, Rows
 from nanlearn.core.threads import thread_map
 from nanlearn.tables import Schema
-from nanlearn.tables.messages import notice, quoted
+from nanlearn.tables.messages import abridged, notice, quoted
+from nanlearn.tables.schema import DRIFT_ROWS
 
 # A quarter of a fit's chunk, as heads widen a row to hundreds of features.
 _CHUNK_CELLS = 2**15
@@ -31,23 +32,20 @@ def by_chunks(function: Callable[[Rows], NDArray[Any]], rows: Rows) -> NDArray[A
 
 def notice_drift(schema: Schema, rows: Rows, unavailable: Any) -> None:
     """Say so when the batch's gaps are unlike training's, as the model would read meaning into them."""
-    if schema.drift(rows, unavailable):
+    if len(rows) >= DRIFT_ROWS:
         notice_drift_in(schema, schema.gap_counts(rows), unavailable)
 
 
 def notice_drift_in(schema: Schema, gap_counts: Ints, unavailable: Any) -> None:
-    drifted = schema.drift_in(gap_counts, unavailable)
-    if not drifted:
+    if not (drifted := schema.drift(gap_counts, unavailable)):
         return
-    named = {name: schema.names.index(name) for name in drifted[:_MOST_NAMED]}
-    rates = {name: (np.divide(*gap_counts[:, j]), schema.columns[j].gap_rate) for name, j in named.items()}
+    rates = {schema.names[j]: (np.divide(*gap_counts[:, j]), schema.gap_rates[j]) for j in drifted}
     changes = [f"{quoted(name)} {now:.0%}, against {before:.0%}" for name, (now, before) in rates.items()]
-    if len(drifted) > _MOST_NAMED:
-        changes.append(f"and {len(drifted) - _MOST_NAMED:,} more columns")
-    message = f"This batch's share of gaps differs markedly from training's: {'; '.join(changes)}."
+    listed = abridged(changes, _MOST_NAMED, "; ")
+    message = f"This batch's share of gaps differs markedly from training's: {listed}."
     if emptier := [name for name, (now, before) in rates.items() if now > before]:
         message += (
             " If the new gaps say nothing about the rows, as in an outage, declare them with "
-            f"unavailable={emptier} (--unavailable)."
+            f"unavailable={emptier[:_MOST_NAMED]} (--unavailable)."
         )
     notice(message)

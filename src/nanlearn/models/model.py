@@ -17,8 +17,8 @@ from nanlearn.tables import Schema, Target
 class Model:
     """All that a model file holds, and all that predicting needs.
 
-    The `predict*` methods take a user's table. `outputs`, `interval` and `label_sets` take rows that
-    `encode` has read, for callers that ask several questions of one table.
+    `encode` reads a user's table once, and `outputs`, `decisions`, `interval` and `label_sets` answer for
+    its rows.
 
     `target_gaps` are the codes that meant a gap in the training file's target, for reading later files.
     `sampled_rows` is the size of the sample that stood in for a streamed table, where one was used.
@@ -37,17 +37,6 @@ class Model:
 
     def predict(self, table: Any, unavailable: Any = None) -> NDArray[Any]:
         return self.decisions(self.encode(table, unavailable))
-
-    def predict_proba(self, table: Any, unavailable: Any = None) -> Floats:
-        if not self.target.n_classes:
-            raise InputError("This model predicts a quantity, so it has no class probabilities. Use predict.")
-        return self.outputs(self.encode(table, unavailable))
-
-    def predict_interval(self, table: Any, level: float = 0.9, unavailable: Any = None) -> Floats:
-        return self.interval(self.encode(table, unavailable), level)
-
-    def predict_set(self, table: Any, level: float = 0.9, unavailable: Any = None) -> Bools:
-        return self.label_sets(self.encode(table, unavailable), level)
 
     def flags(self, table: Any, unavailable: Any = None) -> list[str]:
         return self.schema.flags(table, unavailable)

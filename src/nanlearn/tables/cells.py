@@ -17,6 +17,8 @@ from nanlearn.core.errors import InputError
 from nanlearn.tables.messages import CellTypeError, cell_at, quoted
 from nanlearn.tables.names import label
 
+QUANTITIES = ("number", "date", "time")
+
 _GAP_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _SCALARS = (str, bytes, Real, Decimal, np.bool_, date, time, timedelta, np.datetime64, UUID, Enum)
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -139,6 +141,12 @@ def distinct(cells: pa.Array) -> tuple[pa.Array, Ints]:
     """The distinct values, and each cell's position among them, which is -1 for a gap."""
     encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
     return encoded.dictionary, encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+
+
+def counted(cells: pa.Array, repeats: Ints | None = None) -> tuple[pa.Array, Ints]:
+    """The distinct values and how often each appears, if each cell stands for its number of `repeats`."""
+    values, positions = distinct(cells)
+    return values, np.bincount(positions + 1, repeats, len(values) + 1)[1:].astype(np.int64)
 
 
 def as_category(cells: pa.Array, like: pa.DictionaryArray) -> pa.Array:

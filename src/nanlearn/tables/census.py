@@ -27,8 +27,7 @@ class Counts:
 
     @classmethod
     def of(cls, cells: pa.Array, repeats: Ints | None = None, is_complete: bool = True) -> "Counts":
-        values, positions = arrays.distinct(cells)
-        counts = np.bincount(positions + 1, repeats, len(values) + 1)[1:].astype(np.int64)
+        values, counts = arrays.counted(cells, repeats)
         if len(values) <= _MOST_VALUES:
             return cls(values, counts, is_complete)
         some = np.flatnonzero(counts)[: _MOST_VALUES + 1]
@@ -61,7 +60,7 @@ def take_census(table: pa.Table, categorical: Any = ()) -> Census:
     for j, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
         cells = arrays.from_arrow(column, name)
         kind = arrays.kind_of(cells)
-        if kind in ("number", "date", "time") and j not in forced:
+        if kind in arrays.QUANTITIES and j not in forced:
             first = cells.is_valid().index(True).as_py()
             columns[name] = Counts.of(cells[first : first + 1], is_complete=False)
         elif kind != "empty":

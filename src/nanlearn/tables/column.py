@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from nanlearn.core.data import Bools, Floats
 from nanlearn.core.errors import InputError
 from nanlearn.tables import cells as arrays
+from nanlearn.tables.cells import QUANTITIES
 from nanlearn.tables.messages import quoted
 from nanlearn.tables.names import label, loose_name, match
 from nanlearn.tables.text import dates, gaps
 from nanlearn.tables.text.reading import Notation, Reading, settle
 
-QUANTITIES = ("number", "date", "time")
 KINDS = (*QUANTITIES, "category", "boolean", "empty")
 
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -80,6 +80,11 @@ class Column:
         return self.kind in ("number", "time") and self.low >= 0
 
     @cached_property
+    def is_plain(self) -> bool:
+        """Whether numbers need no translation."""
+        return self.kind == "number" and not self.missing_codes
+
+    @cached_property
     def _code_of(self) -> dict[str, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
@@ -104,12 +109,12 @@ class Column:
 
     def encode_plain(self, cell: Any) -> float | None:
         """What `encode` gives for a Python number, a known level or a gap. None for any other cell."""
-        if cell is None or (type(cell) is float and cell != cell) or self.kind == "empty":
-            return np.nan
-        if type(cell) in (str, bool):
+        if isinstance(cell, float) or type(cell) is int:
+            if self.is_plain or cell != cell:
+                return cell
+        elif type(cell) in (str, bool):
             return self._code_of.get(label(cell))
-        is_plain = type(cell) in (float, int) and self.kind == "number" and not self.missing_codes
-        return float(cell) if is_plain else None
+        return np.nan if cell is None else None
 
     @cached_property
     def _coded_values(self) -> Floats:

@@ -1,22 +1,23 @@
 """One view of every kind of table, and the way back to the user's kind."""
 
 import sys
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from importlib.util import find_spec
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from nanlearn.core.data import Floats
 from nanlearn.core.errors import InputError
 from nanlearn.tables import cells
 from nanlearn.tables.names import check_unique
+from nanlearn.tables.scans import Columns
 
 
 class Frame(Protocol):
-    """`names` is None for an array. `numeric` marks the columns that `numbers` can give as one block."""
+    """`names` is None for an array. `numeric` marks the columns that `numbers` can give."""
 
     shape: tuple[int, int]
 
@@ -26,8 +27,11 @@ class Frame(Protocol):
     @property
     def names(self) -> tuple[str, ...] | None: ...
 
-    def numbers(self, positions: Sequence[int]) -> Floats:
-        """These columns as floats. It may be the user's own memory, so never write to it."""
+    def numbers(self, positions: Sequence[int]) -> Columns:
+        """These columns. They may be the user's own memory, so never write to them."""
+
+    def lone_row(self) -> Sequence[Any] | None:
+        """The cells of a table of one row as Python objects, if those come sooner than its columns."""
 
     def cells(self, position: int) -> pa.Array: ...
 
@@ -40,24 +44,27 @@ def _is_everything(positions: Sequence[int], width: int) -> bool:
     return len(positions) == width and list(positions) == list(range(width))
 
 
-class ArrayFrame:
+class _ArrayFrame:
     names = None
 
     def __init__(self, array: np.ndarray) -> None:
         self.array, self.shape = array, array.shape
         self.numeric = [array.dtype.kind in "fiu"] * array.shape[1]
 
-    def numbers(self, positions: Sequence[int]) -> Floats:
+    def numbers(self, positions: Sequence[int]) -> Columns:
         array = self.array if _is_everything(positions, self.shape[1]) else self.array[:, positions]
         if isinstance(array, np.ma.MaskedArray):
-            return np.ma.filled(array.astype(np.float64), np.nan)
-        return np.asarray(array, np.float64)
+            return np.ma.filled(array.astype(np.float64), np.nan).T
+        return np.asarray(array, np.float64).T
+
+    def lone_row(self) -> Sequence[Any] | None:
+        return self.array[0].tolist() if self.shape[0] == 1 and self.array.dtype.kind == "O" else None
 
     def cells(self, position: int) -> pa.Array:
         return cells.from_numpy(self.array[:, position], f"x{position}")
 
 
-class PandasFrame:
+class _PandasFrame:
     """Not through narwhals, which takes a frame apart by column when pandas can give a block at once."""
 
     def __init__(self, frame: Any) -> None:
@@ -68,15 +75,15 @@ class PandasFrame:
     def numeric(self) -> list[bool]:
         return [dtype.kind in "fiu" for dtype in self.frame.dtypes.tolist()]
 
-    def first_row(self) -> list[Any]:
-        return self.frame.to_numpy(object)[0].tolist()
+    def lone_row(self) -> Sequence[Any] | None:
+        return self.frame.to_numpy(object)[0].tolist() if self.shape[0] == 1 else None
 
-    def numbers(self, positions: Sequence[int]) -> Floats:
+    def numbers(self, positions: Sequence[int]) -> Columns:
         frame = self.frame if _is_everything(positions, self.shape[1]) else self.frame.take(positions, axis=1)
         try:
-            return frame.to_numpy(np.float64)
+            return frame.to_numpy(np.float64).T
         except (TypeError, ValueError):  # Nullable types hold pd.NA. Asking for NaN always would copy.
-            return frame.to_numpy(np.float64, na_value=np.nan)
+            return frame.to_numpy(np.float64, na_value=np.nan).T
 
     def cells(self, position: int) -> pa.Array:
         column = self.frame.iloc[:, position]
@@ -98,31 +105,42 @@ def _from_pandas(column: Any, name: str) -> pa.Array:
 
 
 class _ColumnFrame:
-    """Columns that are held apart: Arrow's, or those of a dict."""
+    """Columns that are held apart. They become Arrow's on first use, which a lone `row` may never need."""
 
-    def __init__(self, names: Sequence[Any], columns: Sequence[Any], n_rows: int) -> None:
-        self.names = tuple(map(str, names))
-        self.columns, self.shape = columns, (n_rows, len(columns))
-        self.numeric = [
-            pa.types.is_floating(column.type) or pa.types.is_integer(column.type) for column in columns
-        ]
+    def __init__(
+        self,
+        names: Sequence[Any],
+        n_rows: int,
+        to_arrow: Callable[[], Sequence[Any]],
+        row: Sequence[Any] | None = None,
+    ) -> None:
+        self.names, self.shape = tuple(map(str, names)), (n_rows, len(names))
+        self._to_arrow, self._row = to_arrow, row
 
-    def numbers(self, positions: Sequence[int]) -> Floats:
-        block = np.empty((self.shape[0], len(positions)), order="F")
-        for k, j in enumerate(positions):
-            block[:, k] = self.columns[j].to_numpy(zero_copy_only=False)
-        return block
+    @cached_property
+    def _columns(self) -> Sequence[Any]:
+        return self._to_arrow()
+
+    @cached_property
+    def numeric(self) -> list[bool]:
+        return [pa.types.is_floating(c.type) or pa.types.is_integer(c.type) for c in self._columns]
+
+    def lone_row(self) -> Sequence[Any] | None:
+        return self._row
+
+    def numbers(self, positions: Sequence[int]) -> Columns:
+        return [self._columns[j] for j in positions]
 
     def cells(self, position: int) -> pa.Array:
-        return cells.from_arrow(self.columns[position], self.names[position])
+        return cells.from_arrow(self._columns[position], self.names[position])
 
 
 def open_frame(table: Any) -> Frame:
     if type(table) is np.ndarray and table.ndim == 2 and table.dtype.kind == "f":
-        return ArrayFrame(table)
+        return _ArrayFrame(table)
     frame = _named_frame(table)
     if frame is None:
-        return ArrayFrame(_as_matrix(table))
+        return _ArrayFrame(_as_matrix(table))
     check_unique(frame.names or ())
     return frame
 
@@ -146,27 +164,43 @@ def _other_dataframe(table: Any) -> Any:
 
 def _named_frame(table: Any) -> Frame | None:
     if _is_pandas(table):
-        return PandasFrame(table)
+        return _PandasFrame(table)
     if isinstance(table, pa.Table | pa.RecordBatch):
-        return _ColumnFrame(table.column_names, table.columns, table.num_rows)
+        return _ColumnFrame(table.column_names, table.num_rows, lambda: table.columns)
     if isinstance(table, np.ndarray) and table.dtype.names:
-        table = {name: table[name] for name in table.dtype.names}
-    elif isinstance(table, list) and table and all(isinstance(row, Mapping) for row in table):
-        names = dict.fromkeys(name for row in table for name in row)
-        table = {name: [row.get(name) for row in table] for name in names}
+        return _of_columns({name: table[name] for name in table.dtype.names})
     if isinstance(table, Mapping):
-        if all(isinstance(cell, str) or not isinstance(cell, Sized) for cell in table.values()):  # One row
-            table = {name: [cell] for name, cell in table.items()}
-        columns = [open_column(column, str(name)) for name, column in table.items()]
-        if len(set(map(len, columns))) > 1:
-            raise InputError("The columns have different lengths. Put None where a cell is missing.")
-        return _ColumnFrame(list(table), columns, len(columns[0]) if columns else 0)
-    frame = _other_dataframe(table)
-    if frame is None:
+        is_row = all(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in table.values())
+        return _of_records([table]) if is_row and table else _of_columns(table)
+    if isinstance(table, list) and table and all(isinstance(row, Mapping) for row in table):
+        return _of_records(table)
+    if (frame := _other_dataframe(table)) is None:
         return None
-    if any(str(dtype) == "Object" for dtype in frame.schema.dtypes()):
-        return _named_frame(frame.to_dict(as_series=False))  # Arrow would get the objects' addresses.
-    return _named_frame(frame.to_arrow())
+    row = frame.row(0) if len(frame) == 1 else None
+    return _ColumnFrame(frame.columns, len(frame), lambda: _arrow_columns(frame), row)
+
+
+def _of_columns(table: Mapping[Any, Any]) -> Frame:
+    columns = [open_column(column, str(name)) for name, column in table.items()]
+    if len(set(map(len, columns))) > 1:
+        raise InputError("The columns have different lengths. Put None where a cell is missing.")
+    return _ColumnFrame(list(table), len(columns[0]) if columns else 0, lambda: columns)
+
+
+def _of_records(rows: Sequence[Mapping[Any, Any]]) -> Frame:
+    names = list(dict.fromkeys(chain.from_iterable(rows)))
+    return _ColumnFrame(
+        names,
+        len(rows),
+        lambda: [cells.from_objects([row.get(name) for row in rows], str(name)) for name in names],
+        list(rows[0].values()) if len(rows) == 1 else None,
+    )
+
+
+def _arrow_columns(frame: Any) -> Sequence[Any]:
+    if any(str(dtype) == "Object" for dtype in frame.schema.dtypes()):  # Arrow would get their addresses.
+        return [open_column(column, name) for name, column in frame.to_dict(as_series=False).items()]
+    return frame.to_arrow().columns
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -244,7 +278,7 @@ def frame_like(columns: Mapping[str, Any], like: Any) -> Any:
 
 def table_like(columns: Mapping[str, pa.Array], like: Any) -> Any:
     """As `frame_like`, for the same rows as `like`: pandas keeps its labels, and an array stays one."""
-    if isinstance(open_frame(like), ArrayFrame):
+    if isinstance(open_frame(like), _ArrayFrame):
         if all(cells.kind_of(column) in ("number", "empty") for column in columns.values()):
             return np.column_stack([cells.to_floats(column) for column in columns.values()])
         return np.array([column.to_pylist() for column in columns.values()], object).T

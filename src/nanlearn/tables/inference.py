@@ -17,14 +17,16 @@ from nanlearn.tables.census import Counts
 from nanlearn.tables.column import Column, as_number, loose_level
 from nanlearn.tables.frames import open_frame, positional_names
 from nanlearn.tables.limits import MAX_LEVELS, check_width
-from nanlearn.tables.messages import listing, notice, notice_gap_words, quoted
+from nanlearn.tables.messages import GapWords, abridged, listing, notice, notice_gap_words, quoted
 from nanlearn.tables.names import codes_by_column, label, select
-from nanlearn.tables.scans import for_kernels, summarise
+from nanlearn.tables.scans import side_by_side, summarise
 from nanlearn.tables.schema import Schema
 from nanlearn.tables.text import gaps
 from nanlearn.tables.text.reading import Notation, settle
 
 _SAMPLE = 4096
+_SHORTEST_WORD = 4
+_MOST_CODED = 20
 
 
 def infer_schema(
@@ -34,6 +36,7 @@ def infer_schema(
     categorical: Any = (),
     ignore: Any = (),
     census: Mapping[str, Counts] | None = None,
+    trusts_rare_gaps: bool = False,
 ) -> Schema:
     """Settle each column's kind, levels and range, and give a `DataNotice` for whatever looks wrong.
 
@@ -49,6 +52,8 @@ def infer_schema(
         Columns to leave out. Identifiers and free text are left out without being named.
     census : dict of Counts, optional
         If the table is a sample, the values of all rows. They settle the levels, but not rates and ranges.
+    trusts_rare_gaps : bool
+        See `Schema`.
     """
     frame = open_frame(table)
     _check_shape(frame.shape)
@@ -68,13 +73,14 @@ def infer_schema(
     plain = [Column(names[j], "number") for j in block]
     columns: dict[int, Column | None] = {}
     if block:
-        columns.update(zip(block, _measured(plain, frame.numbers(block)), strict=True))
-    gap_words: dict[str, dict[str, int]] = {}
+        columns.update(zip(block, _measured(plain, side_by_side(frame.numbers(block))), strict=True))
+    gap_words: GapWords = Counter()
     for j in used:
         if j in counted:
             columns[j] = _infer_counted(frame.cells(j), counted[j], names[j], codes[j], j in forced)
         elif j not in columns:
-            cells, gap_words[names[j]] = _typed(frame.cells(j), names[j], codes[j], j in forced)
+            cells, found = _typed(frame.cells(j), names[j], codes[j], j in forced)
+            gap_words.update({(word, names[j]): n for word, n in found.items() if word not in codes[j]})
             columns[j] = column = _infer_column(cells, names[j], codes[j], j in forced)
             if census and names[j] in census and column and column.levels:
                 raise _too_many_levels(names[j], "too many")
@@ -82,7 +88,7 @@ def infer_schema(
     kept = tuple(column for j in used if (column := columns[j]))
     notice_gap_words(gap_words)
     _notice_unused([names[j] for j in used if not columns[j]], kept)
-    return Schema(kept, names, frame.names is not None, frame.shape[0])
+    return Schema(kept, names, frame.names is not None, frame.shape[0], trusts_rare_gaps)
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
@@ -110,13 +116,12 @@ def _notice_unused(identifiers: list[str], kept: Sequence[Column]) -> None:
 def _typed(
     cells: pa.Array, name: str, codes: tuple[str, ...], forced: bool, judged_by: pa.Array | None = None
 ) -> tuple[pa.Array, dict[str, int]]:
-    """Text as what it spells, and the undeclared words that were read as gaps."""
+    """Text as what it spells, and the words that were read as gaps."""
     if arrays.kind_of(cells) != "text":
         return cells, {}
     evidence = cells if judged_by is None else judged_by
     reading = settle(name, evidence, Notation(typed=True), codes, "category" if forced else None)
-    cells, found = reading.read(cells)
-    return cells, {word: count for word, count in found.items() if word not in codes}
+    return reading.read(cells)
 
 
 def _infer_counted(
@@ -136,12 +141,11 @@ def _infer_column(
     kind = arrays.kind_of(cells)
     if kind == "empty":
         return Column(name, kind, gap_rate=1.0)
-    if not forced and kind in ("number", "date", "time"):
+    if not forced and kind in arrays.QUANTITIES:
         column = Column(name, kind, missing_codes=codes)
-        return _measured([column], column.encode(cells)[0][:, None])[0]
+        return _measured([column], side_by_side(column.encode(cells)[0][None]))[0]
 
-    values, positions = arrays.distinct(cells)
-    counts = np.bincount(positions + 1, repeats, len(values) + 1)[1:].astype(np.int64)
+    values, counts = arrays.counted(cells, repeats)
     if not forced and pa.types.is_string(values.type) and suspects.is_identifier(values, counts):
         return None
     if (n_levels := np.count_nonzero(counts)) > MAX_LEVELS:
@@ -180,7 +184,7 @@ def _main_spellings(seen: Counter[str], name: str) -> list[str]:
     """One level for "Oslo", "OSLO" and "Oslo.": the commonest. In short codes, such as "Aa", case counts."""
     groups = defaultdict(list)
     for text in seen:
-        is_word = sum(map(str.isalpha, text)) >= 4
+        is_word = sum(map(str.isalpha, text)) >= _SHORTEST_WORD
         groups[loose_level(text) if is_word else unicodedata.normalize("NFKC", text)].append(text)
     if merged := [group for group in groups.values() if len(group) > 1]:
         notice(
@@ -198,7 +202,7 @@ def _sorted(levels: Sequence[str]) -> tuple[str, ...]:
 def _measured(columns: Sequence[Column], values: Floats) -> list[Column]:
     """Quantities with their gap rates and ranges, given their (n, len(columns)) values."""
     measured = []
-    for j, (n_gaps, low, high) in enumerate(summarise(for_kernels(values)).T.tolist()):
+    for j, (n_gaps, low, high) in enumerate(summarise(values).T.tolist()):
         column = columns[j]
         if n_gaps == len(values):
             measured.append(Column(column.name, "empty", gap_rate=1.0))
@@ -221,10 +225,10 @@ def _notice_suspects(columns: Sequence[Column], sample: Floats) -> None:
         elif suspects.is_row_number(sample[:, j]):
             row_numbers.append(column.name)
     if coded:
-        rest = f"; and {len(coded) - 20:,} more" if len(coded) > 20 else ""
         notice(
-            f"Far from their columns' other values, and perhaps codes for a gap: {'; '.join(coded[:20])}"
-            f"{rest}. They are read as numbers unless you declare them with missing_codes (--missing)."
+            "Far from their columns' other values, and perhaps codes for a gap: "
+            f"{abridged(coded, _MOST_CODED, '; ')}. They are read as numbers unless you declare them with "
+            "missing_codes (--missing)."
         )
     if row_numbers:
         notice(

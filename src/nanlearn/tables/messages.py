@@ -2,9 +2,16 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from nanlearn.core.errors import DataNotice, InputError
+
+GapWords = Counter[tuple[str, str]]
+"""How often a word, in a column, was read as a gap."""
+
+_LONGEST_QUOTE = 60
+_MOST_COLUMNS = 50
 
 
 class CellTypeError(InputError, TypeError):
@@ -18,13 +25,15 @@ def notice(message: str) -> None:
 def quoted(value: object) -> str:
     """A name or a cell, cut short, with control characters spelled out."""
     text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "...")
+
+
+def abridged(texts: Sequence[str], most: int = 12, separator: str = ", ") -> str:
+    return separator.join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:
-    values = list(values)
-    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(quoted, values[:most])) + rest
+    return abridged(list(map(quoted, values)), most)
 
 
 def suggestion(name: str, names: Sequence[str]) -> str:
@@ -37,13 +46,10 @@ def cell_at(name: str, value: object, index: int) -> str:
     return f"Column {quoted(name)} holds {quoted(value)} in row {index + 1} (index {index})"
 
 
-def notice_gap_words(found: Mapping[str, Mapping[str, int]]) -> None:
-    """Say which texts were read as gaps, given each column's counts. Blank cells go without saying."""
-    columns = [
-        f"in {quoted(name)}, " + ", ".join(f"{quoted(word)} ({n:,})" for word, n in sorted(words.items()))
-        for name, words in found.items()
-        if words
-    ]
-    if columns:
-        rest = f"; and likewise in {len(columns) - 50:,} more columns" if len(columns) > 50 else ""
-        notice(f"Read as gaps: {'; '.join(columns[:50])}{rest}.")
+def notice_gap_words(found: GapWords) -> None:
+    """Say which texts were read as gaps in which columns. Blank cells go without saying."""
+    places = defaultdict(list)
+    for (word, name), n in found.items():
+        places[word].append(f"{quoted(name)} ({n:,})")
+    if words := [f"{quoted(word)} in {abridged(places[word], _MOST_COLUMNS)}" for word in sorted(places)]:
+        notice(f"Read as gaps: {'; '.join(words)}.")

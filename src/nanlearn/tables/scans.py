@@ -1,14 +1,35 @@
-"""Single passes over an encoded array, where NumPy would take several and a temporary for each."""
+"""The encoded array's layout, and single passes over it where NumPy would take several."""
+
+from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
+from nanlearn.core.chunks import row_slices
 from nanlearn.core.data import Bools, Floats
 from nanlearn.core.jit import kernel
+from nanlearn.core.threads import thread_map
+
+Columns = Floats | Sequence[Floats | pa.Array | pa.ChunkedArray]
+"""d columns of n numbers each, apart or as a (d, n) array of floats. A null is a gap."""
 
 
 def for_kernels(values: Floats) -> Floats:
     """The values in C order and writable, copied only if need be. numba compiles anew for any other kind."""
     return np.require(values, requirements=("C", "W"))
+
+
+def side_by_side(columns: Columns) -> Floats:
+    """(n, d), for kernels. Columns that are apart are joined in chunks that stay in the cache."""
+    if isinstance(columns, np.ndarray):
+        return for_kernels(columns.T)
+    values = np.empty((len(columns[0]), len(columns)))
+
+    def fill(part: slice) -> None:
+        values[part] = np.array([np.asarray(column[part]) for column in columns], np.float64).T
+
+    thread_map(fill, row_slices(*values.shape))
+    return values
 
 
 @kernel

@@ -1,26 +1,31 @@
 """What a model knows of its table: fixed at fit, and applied to every later one."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nanlearn.core.data import Bools, Floats, Ints, Rows
 from nanlearn.core.errors import InputError
-from nanlearn.tables.cells import refuse_infinite
-from nanlearn.tables.column import QUANTITIES, Column
-from nanlearn.tables.frames import Frame, PandasFrame, open_frame, table_like
+from nanlearn.tables.cells import QUANTITIES, refuse_infinite
+from nanlearn.tables.column import Column
+from nanlearn.tables.frames import Frame, open_frame, table_like
 from nanlearn.tables.messages import listing
 from nanlearn.tables.names import as_list, match_columns, select
-from nanlearn.tables.scans import for_kernels, surprises
+from nanlearn.tables.scans import side_by_side, surprises
 
-_FLAGS = ("unavailable", "unseen gap", "new level", "out of range")
+_DECLARED, _UNSEEN, _NEW, _OUTSIDE = 1, 2, 3, 4
+_FLAGS = {_DECLARED: "unavailable", _UNSEEN: "unseen gap", _NEW: "new level", _OUTSIDE: "out of range"}
 _FAR = 0.5
 """A value is out of range when it lies beyond training's range by this share of that range."""
 
 _RARE_GAPS, _RARE_RATE = 20, 0.02
-_DRIFT_RATE, _DRIFT_ERRORS, _DRIFT_ROWS = 0.2, 4.0, 20
+"""Gaps that are fewer than both are too few to learn what one means."""
+
+DRIFT_ROWS = 20
+_DRIFT_RATE, _DRIFT_ERRORS = 0.2, 4.0
+_LACKING, _UNREAD = -1, -2
 
 
 class _Encoded(NamedTuple):
@@ -71,14 +76,17 @@ class Schema:
         return match_columns(self.names, self.input_names)
 
     @cached_property
-    def _plain(self) -> list[bool]:
-        """The columns whose numbers need no translation."""
-        return [column.kind == "number" and not column.missing_codes for column in self.columns]
+    def _is_plain(self) -> bool:
+        return all(column.is_plain for column in self.columns)
+
+    @cached_property
+    def gap_rates(self) -> Floats:
+        return np.array([column.gap_rate for column in self.columns])
 
     @cached_property
     def _complete(self) -> Bools:
         """Columns with no gap in training, or too few to learn what one means."""
-        rates = np.array([column.gap_rate for column in self.columns])
+        rates = self.gap_rates
         return rates == 0 if self.trusts_rare_gaps else rates < min(_RARE_RATE, _RARE_GAPS / self.n_rows)
 
     def encode(self, table: Any, unavailable: Any = None) -> Rows:
@@ -116,27 +124,17 @@ class Schema:
         listed after "unavailable".
         """
         values, declared, new_levels = self._read(table, unavailable)
-        marks = np.zeros(values.shape, np.uint8)  # 1 + the position in _FLAGS
-        marks[np.isnan(values) & self._complete] = 2
+        marks = np.uint8(_UNSEEN) * (np.isnan(values) & self._complete)
         for j, new in new_levels.items():
-            marks[new, j] = 3
+            marks[new, j] = _NEW
         low, high = self._usual_range
-        marks[(values < low) | (values > high)] = 4
+        marks[(values < low) | (values > high)] = _OUTSIDE
         if declared is not None:
-            marks[declared] = 1
-        texts = np.full(len(values), "", object)
-        flagged = marks.any(axis=1)
-        distinct, of_row = np.unique(marks[flagged].view(f"V{len(self.columns)}"), return_inverse=True)
-        described = [self._describe(np.frombuffer(row, np.uint8)) for row in distinct.tolist()]
-        texts[flagged] = np.array(described, object)[of_row.ravel()]
+            marks[declared] = _DECLARED
+        texts, flagged = np.full(len(values), "", object), marks.any(axis=1)
+        as_bytes = marks[flagged].view(f"V{len(self.columns)}").ravel().tolist()
+        texts[flagged] = list(map(cache(self._describe), as_bytes))
         return texts.tolist()
-
-    def drift(self, rows: Rows, unavailable: Any = None) -> list[str]:
-        """The names of the columns whose gap rate is 20 points and four standard errors from training's.
-
-        Columns named in `unavailable`, as given to `encode`, are passed over. So is a batch under 20 rows.
-        """
-        return self.drift_in(self.gap_counts(rows), unavailable) if len(rows) >= _DRIFT_ROWS else []
 
     def gap_counts(self, rows: Rows) -> Ints:
         """(2, d): each column's gaps, and the cells that they are counted among. Batches' counts add up."""
@@ -147,21 +145,22 @@ class Schema:
         counted = ~rows.unavailable | self._complete
         return np.array([(gaps & counted).sum(axis=0), counted.sum(axis=0)])
 
-    def drift_in(self, gap_counts: Ints, unavailable: Any = None) -> list[str]:
-        """As `drift`, from the rows' `gap_counts`."""
-        before, n = np.array([column.gap_rate for column in self.columns]), np.maximum(gap_counts[1], 1)
+    def drift(self, gap_counts: Ints, unavailable: Any = None) -> list[int]:
+        """The columns whose gap rate is 20 points and four standard errors from training's.
+
+        Those in `unavailable`, as given to `encode`, are passed over. So is a batch under 20 rows.
+        """
+        before, n = self.gap_rates, np.maximum(gap_counts[1], 1)
         now = gap_counts[0] / n
         pooled = (before * self.n_rows + now * n) / (self.n_rows + n)
         error = np.sqrt(pooled * (1 - pooled) * (1 / n + 1 / self.n_rows))
-        drifted = (np.abs(now - before) >= np.maximum(_DRIFT_RATE, _DRIFT_ERRORS * error)) & (
-            n >= _DRIFT_ROWS
-        )
-        drifted &= np.array([column.kind != "empty" for column in self.columns])
+        drifted = np.abs(now - before) >= np.maximum(_DRIFT_RATE, _DRIFT_ERRORS * error)
+        drifted &= (n >= DRIFT_ROWS) & np.array([column.kind != "empty" for column in self.columns])
         if _is_mask(unavailable):
             drifted &= ~self._complete
         else:
             drifted[self._declared_columns(unavailable)] = False
-        return [self.names[j] for j in np.flatnonzero(drifted)]
+        return np.flatnonzero(drifted).tolist()
 
     def decode(self, values: Floats, like: Any) -> Any:
         """A filled array as the same kind of table as `like`, the table that it was encoded from.
@@ -183,15 +182,15 @@ class Schema:
         low, high = np.array(ranges).T
         return low - _FAR * (high - low), high + _FAR * (high - low)
 
-    def _describe(self, marks: np.ndarray) -> str:
+    def _describe(self, marks: bytes) -> str:
         return "; ".join(
-            f"{flag}: {', '.join(self.names[j] for j in columns)}"
-            for mark, flag in enumerate(_FLAGS, 1)
-            if len(columns := np.flatnonzero(marks == mark))
+            f"{flag}: {', '.join([name for name, m in zip(self.names, marks, strict=True) if m == mark])}"
+            for mark, flag in _FLAGS.items()
+            if mark in marks
         )
 
     def _locate(self, frame: Frame) -> list[int]:
-        """Where each column is in the frame, or -1."""
+        """Where each column is in the frame, or `_LACKING`."""
         if frame.names == self.input_names:
             return self._positions
         if frame.names is not None:
@@ -229,11 +228,12 @@ class Schema:
         frame = open_frame(table)
         positions = self._locate(frame)
         declared = None if unavailable is None else self._declared_cells(unavailable, frame, positions)
-        if declared is not None and not _is_mask(unavailable):
+        is_mask = declared is not None and _is_mask(unavailable)
+        if declared is not None and not is_mask:
             unread = set(self._declared_columns(unavailable))
-            positions = [-2 if k in unread else j for k, j in enumerate(positions)]
-        if -1 in positions:
-            lacking = [name for name, j in zip(self.names, positions, strict=True) if j == -1]
+            positions = [_UNREAD if k in unread else j for k, j in enumerate(positions)]
+        if _LACKING in positions:
+            lacking = [name for name, j in zip(self.names, positions, strict=True) if j == _LACKING]
             raise InputError(
                 f"The model was fitted with {listing(lacking)}, which this table lacks. Check the spelling, "
                 "or declare what was not measured with unavailable (--unavailable)."
@@ -241,31 +241,30 @@ class Schema:
         values, new_levels = self._values(frame, positions)
         if declared is None or not declared.any():
             return _Encoded(values, None, new_levels)
-        return _Encoded(np.where(declared, np.nan, values), declared, new_levels)
+        return _Encoded(np.where(declared, np.nan, values) if is_mask else values, declared, new_levels)
 
     def _values(self, frame: Frame, positions: list[int]) -> tuple[Floats, dict[int, Bools]]:
         """The cells at `positions`, where a negative one gives NaN, and each column's new levels."""
-        if all(self._plain) and all(frame.numeric) and min(positions) >= 0:
-            return for_kernels(frame.numbers(positions)), {}
-        values = np.full((frame.shape[0], len(positions)), np.nan, order="F")
-        if frame.shape[0] == 1 and isinstance(frame, PandasFrame):
-            # pandas gives a whole row sooner than it gives two columns.
-            row = frame.first_row()
-            plain = [
-                c.encode_plain(row[j] if j >= 0 else None)
-                for c, j in zip(self.columns, positions, strict=True)
-            ]
-            done = [k for k, value in enumerate(plain) if value is not None]
-            values[0] = plain
-        elif done := [k for k, j in enumerate(positions) if j >= 0 and self._plain[k] and frame.numeric[j]]:
-            values[:, done] = frame.numbers([positions[k] for k in done])
+        row = frame.lone_row()
+        if row is None and self._is_plain and all(frame.numeric) and min(positions) >= 0:
+            return side_by_side(frame.numbers(positions)), {}
+        read = [(k, j) for k, j in enumerate(positions) if j >= 0 and self.columns[k].kind != "empty"]
+        encoded: dict[int, Any] = {}
+        if row is not None:
+            encoded = {k: cell for k, j in read if (cell := self.columns[k].encode_plain(row[j])) is not None}
+        elif plain := {k: j for k, j in read if self.columns[k].is_plain and frame.numeric[j]}:
+            encoded = dict(zip(plain, frame.numbers(list(plain.values())), strict=True))
         new_levels = {}
-        for k in sorted(set(range(len(positions))).difference(done)):
-            if positions[k] >= 0 and self.columns[k].kind != "empty":
-                values[:, k], new = self.columns[k].encode(frame.cells(positions[k]))
+        for k, j in read:
+            if k not in encoded:
+                values, new = self.columns[k].encode(frame.cells(j))
+                encoded[k] = values if row is None else values[0]
                 if new is not None and new.any():
                     new_levels[k] = new
-        return for_kernels(values), new_levels
+        if row is not None:
+            return np.array([[encoded.get(k, np.nan) for k in range(len(positions))]], np.float64), new_levels
+        gaps = np.broadcast_to(np.nan, frame.shape[0])
+        return side_by_side([encoded.get(k, gaps) for k in range(len(positions))]), new_levels
 
 
 def _is_mask(unavailable: Any) -> bool:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from nanlearn.core.data import Floats
 from nanlearn.core.errors import InputError
+from nanlearn.core.wording import count
 from nanlearn.tables import cells as arrays
 from nanlearn.tables.column import Column
 from nanlearn.tables.frames import as_array, open_column, open_frame
@@ -20,7 +21,7 @@ from nanlearn.tables.scans import for_kernels
 from nanlearn.tables.text.reading import Notation, settle
 
 TASKS = ("regression", "classification")
-_FEW_CLASSES = 10
+_FEW_CLASSES, _ROWS_PER_CLASS = 10, 5
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def _likely_task(cells: pa.Array) -> str:
     if arrays.kind_of(cells) != "number":
         return "classification"
     values = np.unique(arrays.to_floats(cells))
-    few = len(values) == 2 or 1 < len(values) <= min(_FEW_CLASSES, len(cells) / 5)
+    few = len(values) == 2 or 1 < len(values) <= min(_FEW_CLASSES, len(cells) / _ROWS_PER_CLASS)
     return "classification" if few and np.all(values == np.round(values)) else "regression"
 
 
@@ -164,7 +165,7 @@ def _classes(name: str, cells: pa.Array, dtype: Any) -> Target:
 def _refuse_gaps(n_gaps: int, n_rows: int, name: str) -> None:
     if n_gaps:
         raise InputError(
-            f"The target {quoted(name)} has {n_gaps:,} gap{'s' * (n_gaps > 1)} (NaN or empty) in {n_rows:,} "
+            f"The target {quoted(name)} has {count(n_gaps, 'gap')} (NaN or empty) in {n_rows:,} "
             "rows. Leave those rows out: only the other columns may have gaps."
         )
 

@@ -6,7 +6,17 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from nanlearn.cli.options import DEFAULT_LEVEL, Jobs, Keep, Level, ModelPath, Reading, TablePath, Unavailable
+from nanlearn.cli.options import (
+    DEFAULT_LEVEL,
+    Jobs,
+    Keep,
+    Level,
+    ModelPath,
+    OutTable,
+    Reading,
+    TablePath,
+    Unavailable,
+)
 from nanlearn.core.atomic import check_output
 
 Label = Annotated[
@@ -22,9 +32,7 @@ class Asking:
     row: Annotated[
         list[int] | None, Option(min=1, metavar="N", help="Only this row, counting from 1. Repeat for more.")
     ] = None
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="A CSV, TSV or Parquet file. [default: CSV to stdout]")
-    ] = None
+    out: OutTable = None
     keep: Keep = None
     unavailable: Unavailable = None
     jobs: Jobs = None

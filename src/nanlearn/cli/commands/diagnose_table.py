@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from nanlearn.cli.options import DEFAULT_LEVEL, Jobs, Level, ModelPath, Reading, Roles, TablePath
+from nanlearn.cli.options import DEFAULT_LEVEL, Jobs, Level, ModelPath, Reading, Roles, Seed, TablePath, Truth
 from nanlearn.core.atomic import check_output
 from nanlearn.core.errors import InputError
 
@@ -32,9 +32,7 @@ class Holding:
         int | None,
         Option(metavar="N", help="Sample a longer table. [default: 20,000, or fewer if it is wide]"),
     ] = None
-    seed: Annotated[
-        int, Option(min=0, max=2**31 - 1, metavar="N", help="The seed of all that is random.")
-    ] = 0
+    seed: Seed = 0
     jobs: Jobs = None
 
 
@@ -42,9 +40,7 @@ def outages(
     model: ModelPath,
     table: TablePath,
     *,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of true values. [default: as in training]")
-    ] = None,
+    target: Truth = None,
     together: Together = None,
     level: Level = None,
     out: Figures = None,

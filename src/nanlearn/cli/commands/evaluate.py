@@ -1,17 +1,11 @@
-from typing import Annotated
-
-from typer import Option
-
-from nanlearn.cli.options import Jobs, Level, ModelPath, Reading, Scale, TablePath, Unavailable
+from nanlearn.cli.options import Jobs, Level, ModelPath, Reading, Scale, TablePath, Truth, Unavailable
 
 
 def evaluate(
     model: ModelPath,
     table: TablePath,
     *,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of true values. [default: as in training]")
-    ] = None,
+    target: Truth = None,
     level: Level = None,
     unavailable: Unavailable = None,
     jobs: Jobs = None,

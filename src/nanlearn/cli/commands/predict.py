@@ -1,9 +1,14 @@
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option
-
-from nanlearn.cli.options import Jobs, Keep, Level, ModelPath, Reading, Scale, TablePath, Unavailable
+from nanlearn.cli.options import (
+    Jobs,
+    Keep,
+    Level,
+    ModelPath,
+    OutTable,
+    Reading,
+    Scale,
+    TablePath,
+    Unavailable,
+)
 from nanlearn.core.atomic import check_output
 
 
@@ -11,9 +16,7 @@ def predict(
     model: ModelPath,
     table: TablePath,
     *,
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="A CSV, TSV or Parquet file. [default: CSV to stdout]")
-    ] = None,
+    out: OutTable = None,
     keep: Keep = None,
     level: Level = None,
     unavailable: Unavailable = None,

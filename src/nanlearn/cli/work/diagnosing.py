@@ -1,6 +1,5 @@
 """Between the diagnostics' options and answers, and the command line's."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import pyarrow as pa
 from rich.text import Text
 
 from nanlearn.cli.errors import printable
+from nanlearn.cli.options import split_names
 from nanlearn.cli.work.display import figures, show
 from nanlearn.cli.work.reading import Names, TrainingTable
 from nanlearn.core.data import Ints
@@ -17,6 +17,9 @@ from nanlearn.core.wording import count, figure
 from nanlearn.diagnostics.answers import Record
 from nanlearn.tables.files import as_typed, write_table
 from nanlearn.tables.messages import quoted
+
+_FOR_CLASSES = {"loss": "log-loss", "size": "mean size"}
+_FOR_QUANTITIES = {"loss": "squared error", "explained": "R²", "size": "mean width"}
 
 
 def chosen_rows(numbers: list[int] | None, n_rows: int) -> Ints:
@@ -40,7 +43,7 @@ def named_groups(declarations: list[str] | None) -> dict[str, list[str]]:
         name, _, columns = declaration.partition("=")
         if not (name and columns):
             raise InputError(f"--together {declaration!r} needs a name and columns, as in lab=hdl,ldl.")
-        groups.setdefault(name, []).extend(*csv.reader([columns], skipinitialspace=True))
+        groups.setdefault(name, []).extend(split_names([columns]))
     return groups
 
 
@@ -65,7 +68,7 @@ def show_standings(lines: pa.Table, has_classes: bool, out: Path | None) -> None
     if out:
         write_table(lines, out)
     names = [name for name in lines.column_names if name != "n_columns"]
-    headings = {"loss": "log-loss"} if has_classes else {"loss": "squared error", "explained": "R²"}
+    headings = _FOR_CLASSES if has_classes else _FOR_QUANTITIES
     cells = ([_cell(name, line[name]) for name in names] for line in lines.to_pylist())
     show(figures([headings.get(name, name) for name in names], cells))
 

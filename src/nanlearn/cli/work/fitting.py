@@ -14,13 +14,13 @@ from nanlearn.core.errors import InputError
 
 
 def fit_method(method: str, training: TrainingTable, tuning: Tuning) -> Any:
-    estimator = make_estimator(method, training, tuning)
+    estimator = _make_estimator(method, training, tuning)
     estimator.fit(training, None)
     estimator.model_ = replace(estimator.model_, target_gaps=training.target_gaps)
     return estimator
 
 
-def make_estimator(method: str, training: TrainingTable, tuning: Tuning) -> Any:
+def _make_estimator(method: str, training: TrainingTable, tuning: Tuning) -> Any:
     """Unfitted. An option that the method cannot honour is refused rather than ignored."""
     regressor, classifier, presets = METHODS[method]
     name = classifier if training.task == "classification" else regressor

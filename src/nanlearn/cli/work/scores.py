@@ -18,6 +18,7 @@ Scores = dict[str, Callable[[Cells], str]]
 """Each heading, and how to score a subset of the rows."""
 
 _UNDEFINED = "-"
+_ROUNDING = 1e-12
 
 
 def score_table(model: Model, files: Files, target: str, level: float | None, unavailable: Names) -> Table:
@@ -55,7 +56,7 @@ def _scores(n_classes: int, level: float | None) -> Scores:
 
 def _r_squared(part: Cells) -> str:
     variance = part.mean("squared offset") - part.mean("offset") ** 2
-    varies = variance > 1e-12 * part.mean("squared offset")
+    varies = variance > _ROUNDING * part.mean("squared offset")
     return f"{1 - part.mean('squared') / variance:.3f}" if varies else _UNDEFINED
 
 

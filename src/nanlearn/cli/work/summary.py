@@ -70,10 +70,7 @@ def _target(target: Target) -> str:
 
 def _gaps(schema: Schema, X: pa.Table) -> list[Fact]:
     mask = np.isnan(schema.encode(X).values)
-    rates, n_patterns = (
-        np.array([column.gap_rate for column in schema.columns]),
-        len(find_patterns(mask).masks),
-    )
+    rates, n_patterns = schema.gap_rates, len(find_patterns(mask).masks)
     if not rates.any():
         return [("Gaps", "none; later rows may still have some")]
     worst = [j for j in np.argsort(-rates, kind="stable")[:_MOST_NAMED] if rates[j]]
@@ -89,9 +86,10 @@ def _gaps(schema: Schema, X: pa.Table) -> list[Fact]:
 
 def _blend(trials: Sequence[Trial]) -> list[Fact]:
     used = sorted((trial for trial in trials if trial.weight > 0), key=lambda trial: -trial.weight)
+    total = sum(trial.weight for trial in used)
     return [
         ("Blend", f"{len(used)} of {count(len(trials), 'candidate')}"),
-        *(("", f"{share(trial.weight):>4} {trial.name}") for trial in used),
+        *(("", f"{share(trial.weight / total):>4} {trial.name}") for trial in used),
     ]
 
 

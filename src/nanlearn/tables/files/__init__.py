@@ -2,7 +2,7 @@
 
 from nanlearn.tables.files.options import ReadOptions
 from nanlearn.tables.files.plan import as_typed
-from nanlearn.tables.files.read import Part, read_batches, read_parts, read_table
+from nanlearn.tables.files.read import Part, read_parts, read_table
 from nanlearn.tables.files.size import table_bytes
 from nanlearn.tables.files.write import write_batches, write_table
 
@@ -10,7 +10,6 @@ __all__ = [
     "Part",
     "ReadOptions",
     "as_typed",
-    "read_batches",
     "read_parts",
     "read_table",
     "table_bytes",

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,11 +18,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from nanlearn.core.errors import InputError
+from nanlearn.core.wording import count
 from nanlearn.tables.files.header import (
     HEAD_ROWS,
     column_names,
     find_header,
     last_header_row,
+    no_header,
     notice_underline,
 )
 from nanlearn.tables.files.options import ReadOptions
@@ -30,7 +33,10 @@ _DELIMITERS = ",;\t|"
 # UTF-16 read as UTF-8 has the first, and bad bytes become the rest.
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _BLOCK_BYTES = 2**22
+_CELL_BYTES = 256
 _LONGEST_LINE = 2**23
+
+_recent_streams: deque[pa.NativeFile] = deque(maxlen=16)
 
 
 @dataclass(frozen=True)
@@ -47,25 +53,25 @@ class DelimitedFile:
     def batches(self, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
         checked = False
         try:
-            for batch in self._open(positions):
-                # Arrow lets a quote that is never closed swallow the rows below it.
-                if not checked and any(map(_spans_lines, batch.columns)):
-                    self._check_lines()
-                    checked = True
-                yield list(map(_unquoted, batch.columns)) if self.padded_quotes else batch.columns
+            with pa.input_stream(self.path) as file:
+                for batch in self._open(_as_utf8(file, self.encoding), positions):
+                    # Arrow lets a quote that is never closed swallow the rows below it.
+                    if not checked and any(map(_spans_lines, batch.columns)):
+                        self._check_lines()
+                        checked = True
+                    yield list(map(_unquoted, batch.columns)) if self.padded_quotes else batch.columns
         except (pa.ArrowInvalid, UnicodeError) as error:
             if self._check_lines():
                 raise InputError(f"{self.path} cannot be read as delimited text: {error}") from None
 
-    def _open(self, positions: Sequence[int]) -> pyarrow.csv.CSVStreamingReader:
+    def _open(self, text: pa.NativeFile, positions: Sequence[int]) -> pyarrow.csv.CSVStreamingReader:
         fields = [str(j) for j in range(len(self.names))]
         return pyarrow.csv.open_csv(
-            self.path,
+            text,
             pyarrow.csv.ReadOptions(
                 column_names=fields,
                 skip_rows=self.header_lines,
-                encoding=self.encoding,
-                block_size=max(_BLOCK_BYTES, 256 * len(fields)),
+                block_size=max(_BLOCK_BYTES, _CELL_BYTES * len(fields)),
                 use_threads=False,
             ),
             _parse_options(self.delimiter, has_one_column=len(fields) == 1),
@@ -85,9 +91,9 @@ class DelimitedFile:
                 for cells in reader:
                     if len(cells) != len(self.names) and "".join(cells).strip():
                         raise InputError(
-                            f"{self.path}, line {line}, has {len(cells)} cells where the header has "
-                            f"{len(self.names)}. Mend or remove a row that is cut short or is not data, and "
-                            f"put quotes around a cell that holds {self.delimiter!r}. If that is not the "
+                            f"{self.path}, line {line}, has {count(len(cells), 'cell')} where the header "
+                            f"has {len(self.names)}. Mend or remove a row that is cut short or is not data, "
+                            f"and put quotes around a cell that holds {self.delimiter!r}. If that is not the "
                             "separator, give --delimiter."
                         )
                     n_rows, line = n_rows + bool(cells), self.header_lines + reader.line_num + 1
@@ -115,7 +121,7 @@ def open_delimited(path: Path, expected: Sequence[str], options: ReadOptions) ->
                 (score, delimiter, cells, ends[header.row], ends[last_header_row(rows, header)])
             )
     if not candidates:
-        raise InputError(f"{path} is empty. It needs a row of column names, then a row for each case.")
+        raise no_header(path)
     _, delimiter, cells, line, last = max(candidates, key=lambda candidate: candidate[0])
     names = column_names(cells, f"{path}, line {line},")
     if last > line:
@@ -123,9 +129,16 @@ def open_delimited(path: Path, expected: Sequence[str], options: ReadOptions) ->
     return DelimitedFile(path, names, options.encoding, delimiter, last, f'{delimiter} "' in "".join(lines))
 
 
+def _as_utf8(file: pa.NativeFile, encoding: str) -> pa.NativeFile:
+    """Kept a while: an Arrow thread that let go of a Python object at exit would abort the process."""
+    text = pa.transcoding_input_stream(file, encoding, "utf-8")
+    _recent_streams.append(text)
+    return text
+
+
 @cache
 def _parse_options(delimiter: str, *, has_one_column: bool) -> pyarrow.csv.ParseOptions:
-    """Kept for good: an Arrow thread that let go of the handler as Python exits would abort the process."""
+    """Kept for good, so that no Arrow thread is the last to hold the handler. See `_as_utf8`."""
     return pyarrow.csv.ParseOptions(
         delimiter=delimiter,
         newlines_in_values=True,
@@ -142,8 +155,8 @@ def _decoded_lines(text: Iterable[str], path: Path) -> Iterator[str]:
     for number, line in enumerate(text, 1):
         if _NOT_TEXT.search(line):
             raise InputError(
-                f"{path}, line {number}, is not text in the expected encoding (UTF-8 by default). Give "
-                "--encoding, such as cp1252 for a file from Windows or utf-16 for Excel's Unicode text."
+                f"{path}, line {number}, is not text in the expected encoding (UTF-8 by default), or holds a "
+                "NUL. Give --encoding, such as cp1252 from Windows or utf-16 for Excel's Unicode text."
             )
         yield line.removeprefix("\N{BYTE ORDER MARK}") if number == 1 else line
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from nanlearn.core.errors import InputError
 from nanlearn.tables.limits import check_width
 from nanlearn.tables.messages import notice
 from nanlearn.tables.names import check_unique, loose_name
@@ -47,6 +48,10 @@ def last_header_row(rows: Sequence[Sequence[str]], header: Header) -> int:
     if not set(filled).isdisjoint(cell for row in below[1:] for cell in row):
         return header.row
     return header.row + 1
+
+
+def no_header(path: object) -> InputError:
+    return InputError(f"{path} is empty. It needs a row of column names, then a row for each case.")
 
 
 def notice_underline(path: object) -> None:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,62 +12,23 @@ import pyarrow.compute as pc
 
 from nanlearn.core.errors import InputError
 from nanlearn.core.threads import thread_map
-from nanlearn.core.wording import count
 from nanlearn.tables import cells as arrays
 from nanlearn.tables.column import Column, numeric_codes
 from nanlearn.tables.files.options import ReadOptions
-from nanlearn.tables.messages import listing, notice, notice_gap_words, quoted, suggestion
+from nanlearn.tables.files.tally import BLANK_CASES, BLANK_ROWS, TOTALS, Tally
+from nanlearn.tables.messages import listing, quoted, suggestion
 from nanlearn.tables.names import codes_by_column, match_columns, select
 from nanlearn.tables.schema import Schema
 from nanlearn.tables.text.reading import Notation, Reading, settle
 
 _AS_TYPED = "{} (as typed)"
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+_LONG_BATCH = 1000
 
 
 def as_typed(table: pa.Table, name: str) -> pa.ChunkedArray:
     """A column that was read with `keep`, exactly as the file has it, also if the model reads it too."""
     return table[_AS_TYPED.format(name) if _AS_TYPED.format(name) in table.column_names else name]
-
-
-@dataclass
-class Tally:
-    """What reading has passed over, to be said once at the end."""
-
-    gap_words: dict[str, Counter[str]] = field(default_factory=dict)
-    blank_rows: int = 0
-    totals: int = 0
-    blank_cases: int = 0
-
-    def __add__(self, other: "Tally") -> "Tally":
-        words = {
-            name: self.gap_words.get(name, Counter()) + other.gap_words.get(name, Counter())
-            for name in self.gap_words | other.gap_words
-        }
-        return Tally(
-            words,
-            self.blank_rows + other.blank_rows,
-            self.totals + other.totals,
-            self.blank_cases + other.blank_cases,
-        )
-
-    def take(self) -> "Tally":
-        """What has been counted so far. This tally starts again."""
-        taken = replace(self)
-        self.gap_words, self.blank_rows, self.totals, self.blank_cases = {}, 0, 0, 0
-        return taken
-
-    def announce(self) -> None:
-        notice_gap_words(self.gap_words)
-        if self.blank_rows:
-            notice(f"Skipped {count(self.blank_rows, 'blank row')}.")
-        if self.blank_cases:
-            notice(
-                f"Read {count(self.blank_cases, 'row')} of empty cells as cases of which nothing is known. "
-                "Remove any that are not data."
-            )
-        if self.totals:
-            notice("Skipped the row of totals at the end of the table.")
 
 
 @dataclass(frozen=True)
@@ -137,19 +98,19 @@ class Plan:
 
     def apply(self, batch: Mapping[str, pa.Array], first_row: int, tally: Tally) -> pa.Table:
         if self.is_handmade and self._ends_in_totals(batch):
-            batch, tally.totals = {name: cells[:-1] for name, cells in batch.items()}, tally.totals + 1
+            batch = {name: cells[:-1] for name, cells in batch.items()}
+            tally.rows[TOTALS] += 1
         results = thread_map(lambda output: output.read(batch[output.source], first_row), self.outputs)
         for output, (_, found) in zip(self.outputs, results, strict=True):
-            if found:
-                tally.gap_words.setdefault(output.name, Counter()).update(found)
+            tally.gap_words.update({(word, output.name): n for word, n in found.items()})
         table = pa.table([cells for cells, _ in results], [output.name for output in self.outputs])
         if not self.is_handmade or (blank := _blank_rows(list(batch.values()))) is None:
             return table
         if self.skips_blank_rows:
-            tally.blank_rows += blank.true_count
+            tally.rows[BLANK_ROWS] += blank.true_count
             return table.filter(pc.invert(blank))
         if len(batch) > 1:
-            tally.blank_cases += blank.true_count
+            tally.rows[BLANK_CASES] += blank.true_count
         return table
 
     def _ends_in_totals(self, batch: Mapping[str, pa.Array]) -> bool:
@@ -164,7 +125,7 @@ class Plan:
                     above, total = np.split(arrays.to_floats(cells), [-1])
                     # A file of several batches adds up to more than its last one does.
                     added = np.nansum(above)
-                    is_sum = np.isclose(total[0], added) or (len(above) > 1000 and total[0] > added)
+                    is_sum = np.isclose(total[0], added) or (len(above) > _LONG_BATCH and total[0] > added)
                     if is_sum and np.count_nonzero(np.nan_to_num(above)) > 1:
                         return True
         return False

@@ -1,4 +1,4 @@
-"""Reading a table whole, batch by batch, or in parts for a cluster. All three apply the same plan."""
+"""Reading a table whole, or in parts that give it batch by batch. Both apply the same plan."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,8 +12,9 @@ import pyarrow as pa
 from nanlearn.core.errors import InputError
 from nanlearn.tables.cells import is_text
 from nanlearn.tables.files.options import ReadOptions
-from nanlearn.tables.files.plan import Plan, Tally, draft_plan
+from nanlearn.tables.files.plan import Plan, draft_plan
 from nanlearn.tables.files.sources import PARQUET, Source, open_sources, unreadable
+from nanlearn.tables.files.tally import Tally
 from nanlearn.tables.messages import listing, notice
 from nanlearn.tables.names import as_list, match_columns
 from nanlearn.tables.schema import Schema
@@ -112,21 +113,6 @@ def read_parts(
             samples[output.source] = _with_values(samples[output.source], sources, output.source)
     plan = plan.settled(samples, notation)
     return [Part(source, plan) for source in sources]
-
-
-def read_batches(
-    path: str | os.PathLike[str],
-    *,
-    expected: Sequence[str] = (),
-    options: ReadOptions = _DEFAULTS,
-    schema: Schema | None = None,
-    keep: Sequence[str] = (),
-) -> Iterator[pa.Table]:
-    """The rows of `read_table` in bounded memory, as one table or more. Notices come after the last."""
-    tally = Tally()
-    for part in read_parts(path, expected=expected, options=options, schema=schema, keep=keep):
-        yield from part.batches(tally)
-    tally.announce()
 
 
 def _open(

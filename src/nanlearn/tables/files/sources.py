@@ -18,6 +18,7 @@ from nanlearn.tables.files.header import (
     column_names,
     find_header,
     last_header_row,
+    no_header,
     notice_underline,
 )
 from nanlearn.tables.files.options import ReadOptions
@@ -176,7 +177,7 @@ def _open_workbook(path: Path, expected: Sequence[str], sheet: str | None) -> _S
     except CalamineError as error:
         raise unreadable(path, error) from None
     if not found:
-        raise InputError(f"{path} is empty. It needs a row of column names, then a row for each case.")
+        raise no_header(path)
     most, title, first, is_underlined, rows = max(found, key=lambda candidate: candidate[0])
     if others := [other for n_expected, other, *_ in found if n_expected == most and other != title]:
         notice(f"Read the sheet {quoted(title)}. To read {listing(others)} instead, give --sheet.")

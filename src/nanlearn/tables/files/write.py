@@ -4,6 +4,7 @@ import gzip
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -13,6 +14,8 @@ import pyarrow.compute as pc
 
 from nanlearn.core.atomic import atomic_write
 from nanlearn.core.errors import InputError
+from nanlearn.core.threads import thread_stream
+from nanlearn.core.wording import count
 from nanlearn.tables.cells import from_arrow, kind_of
 from nanlearn.tables.files.sources import PARQUET, WORKBOOKS
 from nanlearn.tables.messages import notice
@@ -71,33 +74,34 @@ def _write_parquet(batches: Iterator[pa.Table], file: BinaryIO) -> None:
 def _write_delimited(batches: Iterator[pa.Table], write: Callable[[bytes], object], delimiter: str) -> None:
     """Arrow's own writer quotes every text, so cells are joined here and quoted only where they must be."""
     first = next(batches)
-    header = [pa.array([name]) for name in first.column_names]
-    pieces = (piece.columns for batch in chain([first], batches) for piece in batch.to_batches(_ROWS_AT_ONCE))
     n_escaped = 0
-    for columns in chain([header], pieces):
-        spelled, counts = zip(*(_spell(cells, delimiter) for cells in columns), strict=True)
-        n_escaped += sum(counts)
-        # Alone on its line, an empty cell would pass for a blank line.
-        gap = '""' if len(spelled) == 1 else ""
-        rows = pc.binary_join_element_wise(*spelled, delimiter, null_handling="replace", null_replacement=gap)
-        if len(rows):
-            write(
-                pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")[0].as_py().encode()
-                + b"\n"
-            )
+    for batch in chain([pa.table({name: [name] for name in first.column_names}), first], batches):
+        pieces = [piece for piece in batch.to_batches(_ROWS_AT_ONCE) if len(piece)]
+        for text, n in thread_stream(partial(_lines, delimiter=delimiter), pieces):
+            write(text)
+            n_escaped += n
     if n_escaped:
         notice(
-            f"Put an apostrophe before {n_escaped:,} text cell{'s' * (n_escaped > 1)} starting with =, +, - "
-            "or @, which a spreadsheet would run as a formula. Parquet output is exact."
+            f"Put an apostrophe before {count(n_escaped, 'text cell')} starting with =, +, - or @, which a "
+            "spreadsheet would run as a formula. Parquet output is exact."
         )
 
 
+def _lines(rows: pa.RecordBatch, delimiter: str) -> tuple[bytes, int]:
+    """The rows as they go in the file, and how many cells were escaped."""
+    spelled, counts = zip(*(_spell(cells, delimiter) for cells in rows.columns), strict=True)
+    gap = '""' if len(spelled) == 1 else ""  # Alone on its line, an empty cell would pass for a blank line.
+    lines = pc.binary_join_element_wise(*(cells.fill_null(gap) for cells in spelled), delimiter)
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]
+    return b"".join([text.as_buffer(), b"\n"]), sum(counts)
+
+
 def _spell(cells: pa.Array, delimiter: str) -> tuple[pa.Array, int]:
-    """The cells as they go in the file, and how many were escaped."""
     cells = from_arrow(cells, "output")
-    text = cells.cast(pa.string())
     if kind_of(cells) not in ("text", "category"):
-        return text, 0
+        return cells.cast(pa.string()), 0
+    encoded = cells.cast(pa.string()).dictionary_encode()  # Classes and flags repeat.
+    text = encoded.dictionary
     formulas = pc.and_not(*(pc.match_substring_regex(text, p) for p in (_FORMULA, _SIGNED_NUMBER)))
     if formulas.true_count:
         text = pc.if_else(formulas, pc.binary_join_element_wise("'", text, ""), text)
@@ -106,4 +110,4 @@ def _spell(cells: pa.Array, delimiter: str) -> tuple[pa.Array, int]:
     if delicate.true_count:
         in_quotes = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
         text = pc.if_else(delicate, in_quotes, text)
-    return text, formulas.true_count
+    return text.take(encoded.indices), formulas.take(encoded.indices).true_count

@@ -29,13 +29,22 @@ def _word_set(words: frozenset[str]) -> pa.Array:
 
 def blank(text: pa.Array, words: frozenset[str]) -> tuple[pa.Array, dict[str, int]]:
     """The trimmed cells with nulls in place of `words`, and how often each word but "" was found."""
-    text = pc.utf8_trim_whitespace(text)
-    gaps = pc.is_in(text, _word_set(words))
-    if not gaps.true_count:
+    if not _is_unspaced(text):
+        text = pc.utf8_trim_whitespace(text)
+    listed = _word_set(words)
+    which = pc.index_in(text, listed)
+    if which.null_count == len(text):
         return text, {}
-    counts = pc.value_counts(text.filter(gaps)).to_pylist()
-    found = {count["values"]: count["counts"] for count in counts if count["values"]}
-    return pc.if_else(gaps, pa.scalar(None, text.type), text), found
+    counts = np.bincount(which.drop_null().to_numpy())
+    found = {word: int(counts[k]) for k in np.flatnonzero(counts) if (word := listed[k].as_py())}
+    # Flattening hands a struct's nulls to its field, where `if_else` would copy the text.
+    return pa.StructArray.from_arrays([text], ["cells"], mask=which.is_valid()).flatten()[0], found
+
+
+def _is_unspaced(text: pa.Array) -> bool:
+    """Whether every byte is ASCII above the space, as among numbers. That is far quicker than trimming."""
+    content = text.buffers()[2]
+    return content is None or bool(np.frombuffer(content, np.int8).min(initial=127) > ord(" "))
 
 
 def _spread(cells: pa.Array) -> pa.Array:

@@ -11,10 +11,19 @@ from nanlearn.tables.messages import cell_at, notice, quoted
 from nanlearn.tables.text import dates, gaps, numbers
 
 _NEARLY_ALL = 0.8
+_REPEATS = 3
+"""Codes, unlike measurements, appear this often each on average."""
+_MOST_SCALE_POINTS, _MOST_CODES, _POSTCODE_DIGITS = 12, 30, 5
+_MOST_GAP_WORDS, _MANY_VALUES, _MANY_MEASUREMENTS = 3, 10, 20
 _WAYS_OUT = (
     "Correct it or remove a row that is not data, declare it a gap with missing_codes (--missing), read the "
     "column as levels with categorical (--categorical), or leave the column out (--ignore)."
 )
+_HINTS = {
+    "number": " If the decimal mark is the cause, give --decimal.",
+    "date": " If dates are spelled in another way, give --date-format, such as %d/%m/%Y. If they are a "
+    "spreadsheet's serial numbers, format the column as dates there and save it again.",
+}
 
 
 @dataclass(frozen=True)
@@ -71,10 +80,9 @@ class Reading:
     def _refuse(self, text: pa.Array, strays: pa.Array, first_row: int) -> None:
         if strays.true_count:
             i = pc.index(strays, True).as_py()
-            spelling = {"number": " If the decimal mark is the cause, give --decimal.", "date": _DATE_HINT}
             raise InputError(
                 f"{cell_at(self.name, text[i], first_row + i)}, where a {self.kind} is expected. "
-                f"{_WAYS_OUT}{spelling.get(self.kind, '')}"
+                f"{_WAYS_OUT}{_HINTS.get(self.kind, '')}"
             )
 
     def _numbers(self, text: pa.Array, first_row: int) -> pa.Array:
@@ -120,12 +128,6 @@ class Reading:
             "could come first. Give --date-format dmy or --date-format mdy (in Python, convert the column "
             "to dates)."
         )
-
-
-_DATE_HINT = (
-    " If dates are spelled in another way, give --date-format, such as %d/%m/%Y. If they are a spreadsheet's "
-    "serial numbers, format the column as dates there and save it again."
-)
 
 
 def settle(
@@ -193,16 +195,17 @@ def _guess_kind(
 def _are_codes(text: pa.Array) -> bool:
     """Whether the cells are bare digits that repeat: a few values, or all as long as a postcode."""
     values = pc.unique(text).drop_null()
-    if pc.match_substring_regex(values, r"^\d+$").false_count or 3 * len(values) > len(text):
+    if pc.match_substring_regex(values, r"^\d+$").false_count or _REPEATS * len(values) > len(text):
         return False
     shortest, longest = pc.min_max(pc.utf8_length(values)).as_py().values()
-    return len(values) <= 30 or shortest == longest >= 5
+    return len(values) <= _MOST_CODES or shortest == longest >= _POSTCODE_DIGITS
 
 
 def _have_one_unit(sample: pa.Array) -> bool:
     """Whether the cells are many different measurements such as "72.5 kg"."""
     units = pc.extract_regex(sample, r"^-?\d[\d.,]* (?P<unit>[\pL°/²³]{1,6})$")
-    return not units.null_count and len(pc.unique(units.field(0))) == 1 and len(pc.unique(sample)) >= 20
+    have_one = not units.null_count and len(pc.unique(units.field(0))) == 1
+    return have_one and len(pc.unique(sample)) >= _MANY_MEASUREMENTS
 
 
 def _kind_with_numbers(name: str, sample: pa.Array, is_number: pa.Array) -> str | None:
@@ -215,10 +218,10 @@ def _kind_with_numbers(name: str, sample: pa.Array, is_number: pa.Array) -> str 
         return "number"
     limits = pc.match_substring_regex(strays, r"^[<>≤≥]=? ?-?[\d.,]+$").true_count  # Such as "<0.5"
     n_values, n_words = len(pc.unique(values)), len(pc.unique(strays))
-    few_codes = whole and n_values <= min(12, len(values) // 3)
+    few_codes = whole and n_values <= min(_MOST_SCALE_POINTS, len(values) // _REPEATS)
     nearly_all = len(values) + limits >= _NEARLY_ALL * len(sample)
-    words_for_gaps = n_words <= 3 and (len(values) > len(strays) or n_values >= 10)
-    if (nearly_all and limits) or (not few_codes and (nearly_all or words_for_gaps)):
+    words_for_gaps = n_words <= _MOST_GAP_WORDS and (len(values) > len(strays) or n_values >= _MANY_VALUES)
+    if (nearly_all and limits == len(strays)) or (not few_codes and (nearly_all or words_for_gaps)):
         return "number"
     if len(values) < len(strays):
         return None
