@@ -108,6 +108,7 @@ def test_arrays_keep_their_precision_and_their_masks():
         (np.ones((9, 1)), sim.GaussianSelfMasking(shift=0), "centre of the bell"),
         (np.ones((9, 1)), sim.LogisticMAR(), "another to blank"),
         (np.ones((9, 2)), sim.MCAR(30), "0.3"),
+        (SKEWED, sim.ProbitSelfMasking(slope=np.inf), "slope is inf"),
         (np.ones((9, 2)), sim.Panels([[]]), "empty"),
         (np.ones((0, 2)), sim.MCAR(), "empty"),
         (np.ones(9), sim.MCAR(), "rows by columns"),

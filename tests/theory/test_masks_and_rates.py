@@ -38,6 +38,7 @@ def test_sample_complexity_reads_nans_in_wide_tables_and_defaults_to_d_over_n():
     X = np.zeros((1000, 70))
     X[:10, 69] = np.nan
     assert theory.sample_complexity(X) == pytest.approx(0.07 + 0.01)
+    assert theory.sample_complexity(np.ma.array(np.ones(X.shape), mask=np.isnan(X))) == pytest.approx(0.08)
 
 
 def test_d_squared_over_n_holds_only_for_rare_gaps():
@@ -89,6 +90,8 @@ def test_rates_meet_for_uniform_masks_and_many_rows():
         (lambda: theory.ridge_penalty(1), "nothing is observed"),
         (lambda: theory.low_rank_bias(3, 4, 0.5), "cannot have rank"),
         (lambda: theory.Moments.of_sample([[np.nan]], [1]), "complete rows"),
+        (lambda: theory.Moments.of_sample(np.ma.masked_all((1, 1)), [1]), "complete rows"),
+        (lambda: theory.ridge_penalty("30%"), "numbers only"),
     ],
 )
 def test_mistakes_are_named(call, message):

@@ -20,7 +20,7 @@ from nanlearn.core.data import Floats
 from nanlearn.core.errors import InputError
 from nanlearn.simulate.gates import Columns, Gate, Link, Source
 from nanlearn.simulate.laws.gaussian import nonzero
-from nanlearn.theory.checks import as_rates
+from nanlearn.theory.checks import as_rates, as_vector
 
 
 class Mechanism(ABC):
@@ -93,7 +93,7 @@ class GaussianSelfMasking(Mechanism):
             return _blind_gate(column, rate)
         values = source.read((column,))
         scale = _scale(values)
-        centre = values.mean() + self.shift * scale[0]
+        centre = values.mean() + as_vector(self.shift, 1, "shift")[0] * scale[0]
 
         def gate(log_width: float) -> Gate:
             weights = np.exp(-log_width) / scale
@@ -118,10 +118,10 @@ class ProbitSelfMasking(Mechanism):
     slope: float = 2.0
 
     def gates(self, source: Source, columns: Columns, rng: Generator) -> list[Gate]:
-        gates = []
+        slope, gates = as_vector(self.slope, 1, "slope"), []
         for column, rate in _with_rates(columns, self.rate):
             values = source.read((column,))
-            gates.append(_sloped_gate(column, "probit", (column,), self.slope / _scale(values), values, rate))
+            gates.append(_sloped_gate(column, "probit", (column,), slope / _scale(values), values, rate))
         return gates
 
 

@@ -15,10 +15,10 @@ from nanlearn.simulate.laws.base import Draw, Law
 from nanlearn.simulate.margins import Margins
 from nanlearn.simulate.mechanisms import Mechanism, all_gates
 from nanlearn.simulate.posterior import Posterior
-from nanlearn.simulate.risk import chunks, exact_variance
+from nanlearn.simulate.risk import exact_variance
 from nanlearn.simulate.targets import Binary, Linear, Target
 from nanlearn.theory import Moments, RiskDecomposition, zero_imputed_risk
-from nanlearn.theory.checks import check_counts
+from nanlearn.theory.checks import as_floats, check_counts
 
 CALIBRATION_ROWS = 20_000
 RISK_ROWS = 50_000
@@ -145,7 +145,7 @@ class Problem:
         such as a model's `predict`. For a `Binary` target give probabilities of class 1.
         """
         best = self.bayes_predict(X)
-        given = np.asarray(predictions(X) if callable(predictions) else predictions, dtype=float)
+        given = as_floats(predictions(X) if callable(predictions) else predictions, "predictions")
         if given.shape != best.shape:
             raise InputError(
                 f"The predictions have shape {given.shape}, for {len(best)} rows. Give one number a row: "
@@ -220,7 +220,7 @@ class Problem:
     def _per_row(self, X: Floats, gates: Sequence[Gate], summary: Callable[[Posterior], Floats]) -> Floats:
         informative = [gate for gate in gates if gate.reads != ()]
         parts = []
-        for rows in chunks(len(X), self.law):
+        for rows in self.law.chunks(len(X)):
             posterior = self.law.condition(X[rows])
             absorb_gaps(posterior, np.isnan(X[rows]), informative, self.law)
             parts.append(summary(posterior))
@@ -240,8 +240,7 @@ class Problem:
         return self._per_row(self._undistorted(X), self.gates, lambda belief: belief.average(belief.mean))
 
     def _undistorted(self, X: ArrayLike) -> Floats:
-        values: Floats = np.ma.filled(np.ma.asarray(X, dtype=float), np.nan)
-        d = self.law.n_columns
+        values, d = as_floats(X, "X"), self.law.n_columns
         if values.shape[1:] != (d,) or not len(values) or np.isinf(values).any():
             raise InputError(f"X has shape {values.shape}. Give rows of {d} finite numbers or NaNs.")
         return self.margins.restore(values, self.law.column_moments()) if self.margins else values

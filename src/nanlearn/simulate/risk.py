@@ -1,6 +1,6 @@
 """The Bayes risk as a finite sum over patterns, for the problems that allow it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from nanlearn.simulate.laws.mixture import PatternMixture
 from nanlearn.simulate.targets import Bowl, Indices, Linear, Target
 
 MOST_GATES = 12
-CHUNK_CELLS = 2**18
 
 
 def exact_variance(law: Law, gates: Sequence[Gate], target: Target, indices: Indices) -> float | None:
@@ -25,14 +24,8 @@ def exact_variance(law: Law, gates: Sequence[Gate], target: Target, indices: Ind
     if not isinstance(law, JointlyGaussian) or len(gates) > MOST_GATES or any(g.reads != () for g in gates):
         return None
     probabilities, masks = _list_patterns(gates, law.n_columns)
-    variances = [_by_pattern(law, masks[rows], target, indices) for rows in chunks(len(masks), law)]
+    variances = [_by_pattern(law, masks[rows], target, indices) for rows in law.chunks(len(masks))]
     return float(probabilities @ np.concatenate(variances))
-
-
-def chunks(n: int, law: Law) -> Iterator[slice]:
-    """Few enough rows at a time for their covariances to stay in the processor's cache."""
-    step = max(8, CHUNK_CELLS // law.cells_per_row)
-    return (slice(start, start + step) for start in range(0, n, step))
 
 
 def _list_patterns(gates: Sequence[Gate], d: int) -> tuple[Floats, Bools]:

@@ -14,7 +14,8 @@ from scipy.special import ndtr
 from nanlearn.core.data import Floats
 from nanlearn.core.errors import InputError
 from nanlearn.simulate.laws.base import Law
-from nanlearn.simulate.laws.gaussian import as_vector, square_root
+from nanlearn.simulate.laws.gaussian import square_root
+from nanlearn.theory.checks import as_vector
 
 TINY = 1e-30
 """Stands in for a variance of 0, at which every formula here tends to the function itself."""

@@ -6,7 +6,7 @@ from scipy.optimize import brentq
 from scipy.special import gammaln, xlog1py, xlogy
 
 from nanlearn.core.errors import InputError
-from nanlearn.theory.checks import as_distribution, as_rates, check_counts
+from nanlearn.theory.checks import as_distribution, as_floats, as_rates, check_counts
 
 
 def complete_case_retention(d: int, missing_rate: ArrayLike) -> float:
@@ -55,7 +55,7 @@ def sample_complexity(X: ArrayLike, threshold: float | None = None) -> float:
             f"X has shape {values.shape} and type {values.dtype}. "
             "Give a table of numbers with NaN in the gaps, or its boolean mask."
         )
-    mask = values if values.dtype == bool else np.isnan(values)
+    mask = values if values.dtype == bool else np.isnan(as_floats(X, "X"))
     n, d = mask.shape
     counts = np.unique(np.packbits(mask, axis=1), axis=0, return_counts=True)[1]
     return pattern_complexity(counts / n, d / n if threshold is None else threshold)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from nanlearn.core.data import Floats
 from nanlearn.core.errors import InputError
-from nanlearn.theory.checks import as_rates, observed_rate
+from nanlearn.theory.checks import as_floats, as_rates, observed_rate
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Moments:
     @classmethod
     def of_sample(cls, X: ArrayLike, y: ArrayLike) -> "Moments":
         """The moments of a complete table (n, d) and its target (n,)."""
-        X, y = np.asarray(X, dtype=float), np.asarray(y, dtype=float)
+        X, y = as_floats(X, "X"), as_floats(y, "y")
         if X.ndim != 2 or y.shape != (len(X),) or not (np.isfinite(X).all() and np.isfinite(y).all()):
             raise InputError("Moments describe complete rows. Give X, (n, d), and y, (n,), with no gaps.")
         n = len(X)

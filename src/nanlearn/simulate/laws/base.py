@@ -1,12 +1,15 @@
 """What a law of complete rows promises."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from nanlearn.core.data import Bools, Floats
 from nanlearn.simulate.posterior import Posterior
+
+CHUNK_CELLS = 2**18
 
 
 class Draw(NamedTuple):
@@ -52,6 +55,11 @@ class Law(ABC):
     def cells_per_row(self) -> int:
         """About how many numbers `condition` holds for one row."""
         return len(self.mean) * max(len(self.mean), self.n_columns)
+
+    def chunks(self, n: int) -> Iterator[slice]:
+        """Few enough rows at a time for their covariances to stay in the processor's cache."""
+        step = max(8, CHUNK_CELLS // self.cells_per_row)
+        return (slice(start, start + step) for start in range(0, n, step))
 
     def column_map(self) -> tuple[Floats, Floats]:
         """The offset (d,) and loadings (d, p) for which columns = offset + loadings @ drivers."""

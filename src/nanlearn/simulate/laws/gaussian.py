@@ -9,7 +9,7 @@ from nanlearn.core.data import Bools, Floats, Ints
 from nanlearn.core.errors import InputError
 from nanlearn.simulate.laws.base import Draw, Law
 from nanlearn.simulate.posterior import Posterior
-from nanlearn.theory.checks import check_counts
+from nanlearn.theory.checks import as_matrix, as_vector, check_counts
 
 
 class JointlyGaussian(Law):
@@ -61,7 +61,7 @@ class Gaussian(JointlyGaussian):
     """
 
     def __init__(self, mean: ArrayLike, covariance: ArrayLike) -> None:
-        self.covariance = np.array(covariance, dtype=float)
+        self.covariance = as_matrix(covariance, "covariance")
         self.root = square_root(self.covariance)
         self.mean = as_vector(mean, len(self.covariance), "mean")
 
@@ -131,7 +131,6 @@ class Factors(JointlyGaussian):
 
 def square_root(covariance: Floats) -> Floats:
     """A (d, rank) matrix R with RR' = covariance."""
-    covariance = as_matrix(covariance, "covariance")
     if covariance.shape != covariance.T.shape or not np.allclose(covariance, covariance.T):
         raise InputError(f"The covariance, of shape {covariance.shape}, is not symmetric. Give one that is.")
     scale = nonzero(np.sqrt(np.abs(np.diag(covariance))))
@@ -155,17 +154,3 @@ def distinct_rows(mask: Bools) -> tuple[Bools, Ints]:
 def nonzero(scale: Floats) -> Floats:
     """Scales that are safe to divide by: a constant column gets 1."""
     return np.where(scale > 0, scale, 1.0)
-
-
-def as_vector(values: ArrayLike, length: int, name: str) -> Floats:
-    vector = np.asarray(values, dtype=float)
-    if vector.shape not in ((), (length,)) or not np.isfinite(vector).all():
-        raise InputError(f"{name} is {values!r}. Give one finite number, or {length} of them.")
-    return np.broadcast_to(vector, (length,)).copy()
-
-
-def as_matrix(values: ArrayLike, name: str) -> Floats:
-    matrix = np.array(values, dtype=float)
-    if matrix.ndim != 2 or not matrix.size or not np.isfinite(matrix).all():
-        raise InputError(f"{name}, of shape {matrix.shape}, is no matrix of finite numbers. Give one.")
-    return matrix
