@@ -88,5 +88,20 @@ def test_trees_and_certainty_have_no_formula():
     X, y = patients()
     with pytest.raises(InputError, match="not linear"):
         formula(nanlearn.ImputeThenRegress(learner=DecisionTreeRegressor()).fit(X, y), X[:1])
-    with pytest.raises(InputError, match="so sure of row 1"):
-        formula(fitted("PatternClassifier"), X[:1].assign(age=1e4))
+    with pytest.raises(InputError, match="so sure of row 2"):
+        formula(fitted("PatternClassifier"), X[:2].assign(age=[60, 1e4]))
+
+
+def test_a_long_table_gets_each_rows_own_formula():
+    model, X = fitted("PatternRegressor"), patients(30_000, seed=1)[0]
+    lines = formula(model, X)
+    assert_allclose(sums(lines).clip(0), model.predict(X), atol=1e-6)
+    last, alone = lines[lines["row"] == len(X) - 1], formula(model, X[-1:])
+    assert last["term"].tolist() == alone["term"].tolist()
+    assert_allclose(last["coefficient"], alone["coefficient"], atol=1e-8)
+
+
+def test_rows_with_nothing_recorded_have_only_an_intercept():
+    model, X = fitted("PatternRegressor"), patients(2)[0]
+    assert formula(model, X, unavailable=list(X))["term"].tolist() == ["intercept"] * 2
+    assert formula(model, X[:0]).shape == (0, 5)

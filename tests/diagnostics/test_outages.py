@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.metrics import log_loss, r2_score
 
-from nanlearn import InputError, outage_table
-from nanlearn.diagnostics.marks import Truth
+from nanlearn import DataNotice, InputError, outage_table
+from nanlearn.diagnostics.truth import Truth, clear_sign
 
 pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
 
@@ -38,6 +38,16 @@ def test_classes_are_scored_by_log_loss_and_sets():
     assert_allclose(line["coverage"], np.mean(sets[y[:, None] == model.classes_]))
 
 
+def test_a_long_table_is_scored_on_a_sample_from_all_through_it():
+    model, (X, y) = fitted("PatternRegressor"), patients(30_000, seed=2)
+    X, y = X.iloc[np.argsort(y)], np.sort(y)
+    with pytest.warns(DataNotice, match="a random 20,000 of 30,000 rows"):
+        sampled = outage_table(model, X, y)["loss"][0]
+    whole = np.mean((y - model.predict(X)) ** 2)
+    assert 0 < abs(sampled / whole - 1) < 0.03
+    assert outage_table(model, X, y, max_rows=30_000)["loss"][0] == pytest.approx(whole)
+
+
 def test_an_uncalibrated_model_has_no_coverage():
     assert outage_table(fitted("PatternRegressor"), X, Y).columns[-1] == "margin"
 
@@ -47,6 +57,11 @@ def test_copies_of_rows_do_not_narrow_an_error_bar():
     once = Truth(values, np.ones(50), np.arange(50), 0)
     assert_allclose(once[np.repeat(np.arange(50), 9)].margin(np.repeat(values, 9)), once.margin(values))
     assert once[np.zeros(9, int)].margin(values[:9]) is None
+
+
+def test_rounding_does_not_rank_two_perfect_fits():
+    truth, exact = Truth(Y, np.ones(len(Y)), np.arange(len(Y)), 0), np.zeros(len(Y))
+    assert [clear_sign(truth.standing(exact + excess, exact)) for excess in (1e-20, 1e-6)] == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from nanlearn import DataNotice, InputError, PatternRegressor, compare, theory
 from nanlearn.diagnostics import strategies
-from nanlearn.diagnostics.comparison import clear_sign, comparison_records, left_out
+from nanlearn.diagnostics.comparison import comparison_records, left_out
 from nanlearn.diagnostics.gaps import column_records, gap_signal, gap_summary, panels
 from nanlearn.diagnostics.levers import levers
 from nanlearn.diagnostics.reliability import reliability_records
 from nanlearn.diagnostics.study import Study, open_study
+from nanlearn.diagnostics.truth import clear_sign
 
 pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
 
@@ -73,11 +74,39 @@ def test_time_order_keeps_the_latest_rows_and_scores_them_from_earlier_ones():
         assert split.halved().train.y.min() > 200
 
 
+def test_half_the_rows_keep_a_class_that_only_the_other_half_has():
+    opened = study(correlated(200, 2)[0], np.arange(200) < 10, cv="time")
+    for split in opened.on_folds("", lambda split: split):
+        assert split.halved().train.y.sum() == 1
+    assert np.isfinite(levers(opened)["half_the_rows"]["loss"])
+
+
 def test_weights_count_in_the_scores():
     X, y, rng = correlated(100, 2)
     weight = rng.integers(0, 3, 100)
     truth = study(X, y, sample_weight=weight).truth
     assert_allclose(truth.mean(truth.y), np.repeat(y, weight).mean())
+
+
+def test_the_unit_of_the_weights_changes_no_score():
+    X, y, _ = correlated(200, 2)
+    plain, tiny = (study(X, y > 2, sample_weight=np.full(200, weight)) for weight in (1.0, 1e-4))
+    assert_allclose(tiny.losses("", strategies.constant), plain.losses("", strategies.constant))
+
+
+def test_copies_count_once_even_beside_rows_that_are_equal_by_chance():
+    X, y, rng = correlated(100, 2)
+    X, y = np.repeat(X, 3, axis=0), np.repeat(y, 3)
+    X, y = np.vstack([X, np.full((50, 2), np.nan)]), np.append(y, rng.normal(size=50))
+    assert len(np.unique(study(X, y).truth.clusters)) == 100 + 50
+
+
+def test_a_long_table_is_sampled_and_scored_in_two_of_four_folds():
+    X, y, _ = correlated(30_000, 2)
+    opened = study(X, y, cv=None)
+    assert (opened.n_rows, len(opened.data)) == (30_000, 20_000)
+    assert [(len(fold.train), len(fold.held)) for fold in opened.folds] == [(15_000, 5000)] * 2
+    assert len(study(X, y, cv=4).held) == 20_000
 
 
 def test_a_class_that_a_fold_never_saw_costs_a_finite_loss():
@@ -154,6 +183,8 @@ def test_the_scarcer_resource_is_named(n, d, rate, verdict):
         ({"sample_weight": np.arange(300) < 10}, "40 rows or more"),
         ({"y": np.full(300, 0.5)}, "never varies"),
         ({"y": np.arange(300) < 3}, "Only one class"),
+        ({"y": np.repeat(["well", "well", "ill"], 100), "cv": "time"}, "all have 'y' = 'well'"),
+        ({"X": "patients.csv", "y": "hba1c"}, "a table in memory"),
     ],
 )
 def test_mistakes_are_named(change, message):

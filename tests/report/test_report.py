@@ -94,6 +94,14 @@ def test_a_complete_table_of_noise_claims_nothing():
     assert "Where the gaps are" not in noise.to_html()
 
 
+def test_a_wide_table_rehearses_the_columns_that_auto_relies_on(monkeypatch):
+    monkeypatch.setattr("nanlearn.report.content.MOST_OUTAGES", 2)
+    X = np.random.default_rng(0).normal(size=(400, 5))
+    wide = quick_report(X, X[:, 3] ** 2 + X[:, 1])
+    assert {line["unavailable"] for line in wide.content["outages"]} == {"nothing", "x1", "x3"}
+    assert "Only the 2 columns" in wide.to_html()
+
+
 @pytest.mark.parametrize(
     ("section", "change", "expected"),
     [
@@ -101,6 +109,8 @@ def test_a_complete_table_of_noise_claims_nothing():
         ("comparison", {"verdict": "worse"}, "Auto beats all"),
         ("comparison", {"verdict": "too close to call"}, "none is clearly better, and 7 are too close"),
         ("calibration", {"coverage": 0.8, "margin": 0.02}, "sets of classes fall short."),
+        ("calibration", {"coverage": 0.0, "margin": 0.0}, "sets of classes fall short."),
+        ("calibration", {"coverage": 0.8, "margin": 0.12}, "sets of classes may fall short."),
         ("calibration", {"coverage": 0.89, "margin": 0.02}, "keep their promise"),
         ("calibration", {"coverage": 0.99, "margin": 0.02}, "on the safe side"),
         ("outages", {"difference": 0.01, "margin": 0.02}, "No outage tried would clearly hurt"),

@@ -1,4 +1,4 @@
-"""What the diagnostics share at their two ends: the model that they are given, and the table they return."""
+"""What the diagnostics share at their two ends: what they are given, and the table they return."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +9,7 @@ import pyarrow as pa
 from nanlearn.core.data import Floats, Ints
 from nanlearn.core.errors import InputError
 from nanlearn.models import Model
+from nanlearn.streams.sources import is_source
 from nanlearn.tables import Target, frame_like
 from nanlearn.tables.messages import listing, quoted
 from nanlearn.tables.names import label as spelling
@@ -25,6 +26,16 @@ def model_of(estimator: Any) -> Model:
             "is not. Fit one, or load one from a model file."
         )
     return model
+
+
+def held_table(X: Any) -> Any:
+    """`X`, unless it is a path or a Dask dataframe, which only the estimators stream."""
+    if is_source(X):
+        raise InputError(
+            f"This takes a table in memory, but X is a {type(X).__name__} that stands for one. "
+            "Read it into a dataframe first, or use the command line."
+        )
+    return X
 
 
 def followed_outputs(target: Target, outputs: Floats, label: Any) -> Ints:

@@ -10,7 +10,7 @@ import numpy as np
 from nanlearn.beliefs.belief import Belief
 from nanlearn.beliefs.design import ABSENT, Design
 from nanlearn.beliefs.model import BeliefModel
-from nanlearn.core.data import Floats, Rows
+from nanlearn.core.data import Floats, Ints, Rows
 from nanlearn.tables import Column
 
 N_SLICES = 50
@@ -26,11 +26,11 @@ class Candidates(NamedTuple):
     chances: Floats
 
 
-def quantity_candidates(design: Design, belief: Belief, j: int, column: Column) -> Candidates:
-    """For table column `j` in each of the belief's rows, within the range that training showed."""
+def quantity_candidates(design: Design, belief: Belief, lacking: Ints, j: int, column: Column) -> Candidates:
+    """For table column `j` in the belief's `lacking` rows, within the range that training showed."""
     k = int(np.argmax(design.source == j))
-    spread = np.sqrt(belief.variance_along(np.eye(design.width, 1, -k)))
-    values = decode_quantity(design, k, belief.mean[:, [k]] + spread * _slice_means())
+    spread = np.sqrt(belief.variance_along(np.eye(design.width, 1, -k))[lacking])
+    values = decode_quantity(design, k, belief.mean[lacking, k, None] + spread * _slice_means())
     return Candidates(values.clip(column.low, column.high), np.full(values.shape, 1 / N_SLICES))
 
 

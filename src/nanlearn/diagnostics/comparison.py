@@ -5,6 +5,7 @@ from typing import Any
 from nanlearn.diagnostics.answers import Record, records_frame
 from nanlearn.diagnostics.strategies import STRATEGIES
 from nanlearn.diagnostics.study import Study, open_study
+from nanlearn.diagnostics.truth import clear_sign
 from nanlearn.tables.messages import notice
 
 AUTO = "Auto"
@@ -22,8 +23,9 @@ def compare(X: Any, y: Any, **options: Any) -> Any:
     task : {None, "regression", "classification"}
         By default, inferred from the target.
     cv : None, int or "time"
-        The number of folds, by default four. Copies of a row stay in one. "time" takes the rows as in time
-        order, and scores the later half from earlier rows only.
+        The number of folds. By default four, of which two are enough from 20,000 rows without groups.
+        Copies of a row stay in one. "time" takes the rows as in time order, and scores the later half from
+        earlier rows only.
     groups : array-like of shape (n_samples,), optional
         Rows with the same label are held out together, and count as one in the error bars.
     sample_weight : array-like of shape (n_samples,), optional
@@ -46,10 +48,8 @@ def compare(X: Any, y: Any, **options: Any) -> Any:
     Margins are paired row by row. They cover the luck of the scored rows, not that of the training rows.
     """
     with open_study(X, y, **options) as study:
-        if len(study.data) < len(study.table):
-            notice(
-                f"Compared on {len(study.data):,} of {len(study.table):,} rows. See max_rows (--max-rows)."
-            )
+        if len(study.data) < study.n_rows:
+            notice(f"Compared on {len(study.data):,} of {study.n_rows:,} rows. See max_rows (--max-rows).")
         if skipped := left_out(study):
             notice(f"Left out {'; '.join(f'{name}, as {reason}' for name, reason in skipped.items())}.")
         return records_frame(comparison_records(study), X)
@@ -69,9 +69,3 @@ def comparison_records(study: Study) -> list[Record]:
             verdict = {1: "worse", -1: "better", 0: "too close to call"}[clear_sign(standing)]
             records.append({"strategy": strategy.name, **standing, "verdict": verdict})
     return sorted(records, key=lambda record: record["loss"])
-
-
-def clear_sign(standing: Record) -> int:
-    """The sign of a `difference`, or 0 if it is within its `margin`."""
-    difference, margin = standing["difference"], standing["margin"]
-    return 0 if margin is None or abs(difference) <= margin else 1 if difference > 0 else -1

@@ -7,15 +7,16 @@ import numpy as np
 from nanlearn.core.chunks import row_slices
 from nanlearn.core.data import Bools, Floats, Ints, Rows
 from nanlearn.core.progress import report_progress
-from nanlearn.diagnostics.answers import followed_outputs, model_of, texts
+from nanlearn.diagnostics.answers import followed_outputs, held_table, model_of, texts
+from nanlearn.diagnostics.probes import BATCH_CELLS
 from nanlearn.diagnostics.shapley import coalitions
 from nanlearn.models import Model
 from nanlearn.tables import Schema, frame_like
 from nanlearn.tables.names import label as spelling
 
 KINDS = ("baseline", "value", "missing", "unavailable")
+BASELINE, VALUE, MISSING, UNAVAILABLE = range(len(KINDS))
 BATCH_ROWS = 128
-BATCH_CELLS = 2**21
 
 
 def explain(estimator: Any, X: Any, *, label: Any = None, unavailable: Any = None) -> Any:
@@ -48,13 +49,14 @@ def explain(estimator: Any, X: Any, *, label: Any = None, unavailable: Any = Non
     the model, not what would happen if the cell were changed.
     """
     model = model_of(estimator)
-    rows = model.encode(X, unavailable)
+    rows = model.encode(held_table(X), unavailable)
     followed = followed_outputs(model.target, model.outputs(rows), label)
     parts = _baseline_and_shares(model, rows, followed)
 
-    kinds = np.pad(np.where(np.isnan(rows.values), 3 - rows.absent, 1), ((0, 0), (1, 0)))
+    kinds = np.full(parts.shape, BASELINE)
+    kinds[:, 1:] = np.select([rows.absent, np.isnan(rows.values)], [MISSING, UNAVAILABLE], VALUE)
     i = np.repeat(np.arange(len(rows)), parts.shape[1])
-    j = np.argsort(np.where(kinds == 0, -np.inf, -np.abs(parts)), axis=1, kind="stable").ravel()
+    j = np.argsort(np.where(kinds == BASELINE, -np.inf, -np.abs(parts)), axis=1, kind="stable").ravel()
     columns: dict[str, Any] = {"row": i}
     if model.target.n_classes:
         columns["class"] = texts(model.target.labels, followed[i])

@@ -4,14 +4,16 @@ Once a row's gaps are given, all these models are linear in its other cells, eac
 the coefficients are read off their predictions, which serves them all and cannot disagree with them.
 """
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nanlearn.core.data import Floats, Predictor, Rows
+from nanlearn.core.chunks import row_slices
+from nanlearn.core.data import Bools, Floats, Ints, Predictor, Rows
 from nanlearn.core.errors import InputError
-from nanlearn.diagnostics.answers import model_of, texts
+from nanlearn.diagnostics.answers import held_table, model_of, texts
+from nanlearn.diagnostics.probes import probe
 from nanlearn.heads.linear import LinearHead
 from nanlearn.heads.losses import Loss
 from nanlearn.methods.impute_then import ImputeThen
@@ -21,23 +23,27 @@ from nanlearn.methods.neumiss import NeuMiss
 from nanlearn.methods.pattern import PatternByPattern
 from nanlearn.methods.sgd import AveragedSGD
 from nanlearn.models import Model
+from nanlearn.models.batches import by_chunks
 from nanlearn.stack.model import Stack
-from nanlearn.tables import Column, frame_like
+from nanlearn.tables import Schema, frame_like
 
 STEP = 1e-4
 """Of a column's training range."""
 N_CHECKS = 5
 LEAST_CHANCE = 1e-9
 """Below this, one less a probability has too few digits to show a slope."""
+TINY = 1e-300
+"""The same for three classes or more, whose logarithms keep their digits until they underflow."""
+CURVE, ROUNDING = 1e-6, 1e-9
+"""What counts as straight: shares of the range of a row's probed outputs, and of their size."""
 
 
-class _Term(NamedTuple):
-    """coefficients : one for each score."""
+class _Terms(NamedTuple):
+    """For n rows, the intercept and then each column: (n, 1 + d), and (n, 1 + d, n_scores) coefficients."""
 
-    name: str
-    value: float
+    values: Floats
     coefficients: Floats
-    straight: bool
+    straight: Bools
 
 
 def formula(estimator: Any, X: Any, *, unavailable: Any = None) -> Any:
@@ -73,23 +79,18 @@ def formula(estimator: Any, X: Any, *, unavailable: Any = None) -> Any:
             "This model is not linear, so it has no plain formula. Use explain, or fit a Gaussian or a "
             "pattern estimator (--method gaussian or pattern)."
         )
-    rows, n_scores = model.encode(X, unavailable), Loss(model.target.n_classes).n_scores
-    lines = [
-        (i, k, term)
-        for i in range(len(rows))
-        for terms in [list(_terms(model, rows[i : i + 1], i))]
-        for k in range(n_scores)
-        for term in terms
-    ]
-    columns: dict[str, Any] = {"row": np.array([i for i, _, _ in lines], np.int64)}
+    rows = model.encode(held_table(X), unavailable)
+    parts = [_terms(model, rows[part], part.start) for part in row_slices(*rows.values.shape)]
+    values, coefficients, straight = map(np.concatenate, zip(*parts, strict=True))
+
+    n_scores = coefficients.shape[2]
+    i, k, j = np.nonzero(np.repeat(~np.isnan(values)[:, None], n_scores, axis=1))
+    columns: dict[str, Any] = {"row": i}
     if model.target.n_classes:
-        columns["class"] = texts(model.target.labels[-n_scores:], np.array([k for _, k, _ in lines], int))
-    columns |= {
-        "term": texts([term.name for _, _, term in lines], np.arange(len(lines))),
-        "coefficient": np.array([term.coefficients[k] for _, k, term in lines], float),
-        "value": np.array([term.value for _, _, term in lines], float),
-        "straight": np.array([term.straight for _, _, term in lines], bool),
-    }
+        columns["class"] = texts(model.target.labels[-n_scores:], k)
+    names, chosen = _term_names(model.schema, rows)
+    columns |= {"term": texts(names, chosen[i, j]), "coefficient": coefficients[i, j, k]}
+    columns |= {"value": values[i, j], "straight": straight[i, j]}
     return frame_like(columns, X)
 
 
@@ -106,47 +107,63 @@ def _is_linear(predictor: Predictor) -> bool:
     return False
 
 
-def _terms(model: Model, row: Rows, position: int) -> Iterator[_Term]:
-    """The intercept, then each recorded column."""
-    recorded = np.flatnonzero(~np.isnan(row.values[0]))
-    columns, values = [model.schema.columns[j] for j in recorded], row.values[0, recorded]
-    trials = np.array(list(map(_trial_values, columns, values))).reshape(len(recorded), 1 + N_CHECKS)
-    probes = row[np.zeros(1 + trials.size, np.int64)]
-    probes.values[np.arange(1, len(probes)), np.repeat(recorded, 1 + N_CHECKS)] = trials.ravel()
-    outputs, loss = model.predictor.predict(probes), Loss(model.target.n_classes)
-    if not loss.is_squared and outputs[0].min() < (LEAST_CHANCE if loss.n_classes == 2 else 1e-300):
+def _terms(model: Model, rows: Rows, first_row: int) -> _Terms:
+    """A gap's value is NaN."""
+    # Not `model.outputs`, whose floor at 0 would hide the slopes.
+    predict, loss = partial(by_chunks, model.predictor.predict), Loss(model.target.n_classes)
+    outputs, is_category = predict(rows), np.array(model.schema.levels) > 0
+    _refuse_certainty(outputs, loss, first_row)
+    trials, (i, j) = _trial_values(model.schema, rows.values), np.nonzero(~np.isnan(rows.values))
+    answers = np.broadcast_to(outputs[:, None, None], (*trials.shape, outputs.shape[1])).copy()
+    answers[i, j] = probe(predict, rows, i, j, trials[i, j])
+
+    scores, moves = _scores(outputs), trials - rows.values[:, :, None]
+    runs = np.where(is_category[:, None], 1.0, -moves[:, :, :1])
+    slopes = (scores[:, None] - _scores(answers[:, :, 0])) / runs
+    lines = scores[:, None, None] + moves[..., None] * slopes[:, :, None]
+    misses = np.abs(loss.mean(lines.reshape(-1, loss.n_scores)).reshape(answers.shape) - answers)
+    tolerance = CURVE * np.ptp(answers, axis=(1, 2, 3)) + ROUNDING * np.abs(answers).max(axis=(1, 2, 3))
+    straight = is_category | (misses.max(axis=(2, 3)) <= tolerance[:, None])
+
+    values = np.where(is_category & ~np.isnan(rows.values), 1.0, rows.values)
+    intercepts = scores - np.nansum(values[:, :, None] * slopes, axis=1)
+    coefficients = np.concatenate([intercepts[:, None], slopes], axis=1)
+    return _Terms(np.insert(values, 0, 1.0, axis=1), coefficients, np.insert(straight, 0, True, axis=1))
+
+
+def _refuse_certainty(outputs: Floats, loss: Loss, first_row: int) -> None:
+    too_sure = outputs.min(axis=1) < (LEAST_CHANCE if loss.n_classes == 2 else TINY)
+    if loss.n_classes and too_sure.any():
+        position = first_row + int(too_sure.argmax())
         raise InputError(
             f"The model is so sure of row {position + 1} (index {position}) that its probabilities hide the "
             "formula. Leave that row out, or fit with a penalty."
         )
 
-    score, terms = _scores(outputs[0]), []
-    tolerance = 1e-6 * np.ptp(outputs) + 1e-9 * np.abs(outputs).max()
-    by_column = outputs[1:].reshape(*trials.shape, outputs.shape[1])
-    for column, value, tried, answers in zip(columns, values, trials, by_column, strict=True):
-        rise = score - _scores(answers[0])
-        if column.levels:
-            terms.append(_Term(f"{column.name}={column.levels[int(value)]}", 1.0, rise, True))
-            continue
-        slope = rise / (value - tried[0])
-        on_the_line = loss.mean(score + np.outer(tried - value, slope))
-        terms.append(_Term(column.name, value, slope, bool(np.abs(on_the_line - answers).max() <= tolerance)))
-    yield _Term("intercept", 1.0, score - sum(term.value * term.coefficients for term in terms), True)
-    yield from terms
+
+def _trial_values(schema: Schema, values: Floats) -> Floats:
+    """(n, d, 1 + N_CHECKS): one from which to take the coefficient, then others at which to check it."""
+    low, high = np.array([(column.low, column.high) for column in schema.columns]).T
+    step = np.maximum(STEP * (high - low), ROUNDING * np.abs(values))
+    trials = np.empty((*values.shape, 1 + N_CHECKS))
+    trials[:, :, 0] = values + np.where(values > (low + high) / 2, -1, 1) * np.where(step > 0, step, 1.0)
+    trials[:, :, 1:] = np.linspace(low, high, N_CHECKS, axis=1)
+    trials[:, np.array(schema.levels) > 0] = 0
+    return trials
 
 
-def _trial_values(column: Column, value: float) -> Floats:
-    """One from which to take the coefficient, then others at which to check it."""
-    if column.levels:
-        return np.zeros(1 + N_CHECKS)
-    step = max(STEP * (column.high - column.low), 1e-9 * abs(value)) or 1.0
-    inward = value - step if value > (column.low + column.high) / 2 else value + step
-    return np.append(inward, np.linspace(column.low, column.high, N_CHECKS))
+def _term_names(schema: Schema, rows: Rows) -> tuple[list[str], Ints]:
+    """Every term's name, and the (n, 1 + d) choices among them."""
+    names, chosen = ["intercept"], np.zeros((len(rows), 1 + len(schema.columns)), np.int64)
+    for j, column in enumerate(schema.columns):
+        chosen[:, 1 + j] = len(names) + (np.nan_to_num(rows.values[:, j]) if column.levels else 0)
+        names += [f"{column.name}={level}" for level in column.levels] or [column.name]
+    return names, chosen
 
 
-def _scores(output: Floats) -> Floats:
-    """The inverse of `Loss.mean`, for one row."""
-    if len(output) == 1:
-        return output
-    logs = np.log(np.maximum(output, 1e-300))
-    return np.diff(logs) if len(output) == 2 else logs - logs.mean()
+def _scores(outputs: Floats) -> Floats:
+    """The inverse of `Loss.mean`, along the last axis."""
+    if outputs.shape[-1] == 1:
+        return outputs
+    logs = np.log(np.maximum(outputs, TINY))
+    return np.diff(logs) if outputs.shape[-1] == 2 else logs - logs.mean(axis=-1, keepdims=True)

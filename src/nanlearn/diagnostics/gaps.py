@@ -8,10 +8,10 @@ from nanlearn.beliefs.patterns import find_patterns
 from nanlearn.core.data import Bools
 from nanlearn.diagnostics.answers import Record
 from nanlearn.diagnostics.hiding import FEWEST_CELLS, hidden_sides
-from nanlearn.diagnostics.marks import DOUBT
 from nanlearn.diagnostics.outages import Outage
 from nanlearn.diagnostics.strategies import WIDEST_GAUSSIAN, constant, gaps_alone, imputed
 from nanlearn.diagnostics.study import Study
+from nanlearn.diagnostics.truth import DOUBT
 from nanlearn.heads.losses import Loss
 
 MOST_PATTERNS = 12
@@ -23,11 +23,10 @@ def gap_summary(study: Study) -> tuple[Record, list[Record]]:
     `complexity` is E_p(d / n), the sum over patterns of min(share of rows, d / n): near 0 if a few patterns
     hold all the rows, and 1 if none has more rows than columns.
     """
-    mask = np.isnan(study.table.X)
-    (n, d), patterns = mask.shape, find_patterns(mask)
+    (n, d), patterns = study.gaps.shape, find_patterns(study.gaps)
     summary = {
-        "missing_cells": float(mask.mean()),
-        "complete_rows": int(np.sum(~mask.any(axis=1))),
+        "missing_cells": float(study.gaps.mean()),
+        "complete_rows": int(patterns.counts[~patterns.masks.any(axis=1)].sum()),
         "n_patterns": len(patterns.counts),
         "complexity": float(np.minimum(patterns.counts, d).sum() / n),
     }
@@ -44,7 +43,7 @@ def gap_summary(study: Study) -> tuple[Record, list[Record]]:
 
 def panels(study: Study) -> list[Outage]:
     """Columns that always go missing together, as those from one source do."""
-    mask, names = np.isnan(study.table.X), study.schema.names
+    mask, names = study.gaps, study.schema.names
     alike: dict[bytes, list[int]] = {}
     for j in np.flatnonzero((mask.sum(axis=0) >= FEWEST_CELLS) & ~mask.all(axis=0)).tolist():
         alike.setdefault(np.packbits(mask[:, j]).tobytes(), []).append(j)
@@ -65,7 +64,7 @@ def gap_signal(study: Study) -> Record:
 
 def column_records(study: Study) -> list[Record]:
     """For each column, the emptiest first: its gaps, the target with and without them, and what they hide."""
-    mask, rates = np.isnan(study.data.X), np.isnan(study.table.X).mean(axis=0)
+    mask, rates = np.isnan(study.data.X), study.gaps.mean(axis=0)
     testable = np.minimum(mask.sum(axis=0), np.sum(~mask, axis=0)) >= FEWEST_CELLS
     doubt = DOUBT / max(testable.sum(), 1)
     untested = {"class": None, "when_missing": None, "when_recorded": None, "differs": None}

@@ -13,8 +13,8 @@ from scipy.special import ndtr
 from nanlearn.beliefs.model import BeliefModel, BeliefSpec, fit_beliefs
 from nanlearn.beliefs.selection import AT_RANDOM, SelfMasking
 from nanlearn.core.data import Bools, Floats, Rows
-from nanlearn.diagnostics.marks import DOUBT
 from nanlearn.diagnostics.study import Study
+from nanlearn.diagnostics.truth import DOUBT
 
 FEWEST_CELLS = 20
 """Of both kinds, missing and recorded, for anything to be said of a column."""

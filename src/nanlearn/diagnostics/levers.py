@@ -7,9 +7,9 @@ falls as 1 / rows and rises in step with the gaps, twice the rows or half the ga
 import numpy as np
 
 from nanlearn.diagnostics.answers import Record
-from nanlearn.diagnostics.comparison import clear_sign
-from nanlearn.diagnostics.marks import Exam
+from nanlearn.diagnostics.exam import Exam
 from nanlearn.diagnostics.study import Study
+from nanlearn.diagnostics.truth import clear_sign
 
 N_DRAWS = 4
 

@@ -9,15 +9,16 @@ from nanlearn.beliefs.model import BeliefModel
 from nanlearn.core.data import Floats, Ints, Rows
 from nanlearn.core.errors import InputError
 from nanlearn.core.progress import report_progress
-from nanlearn.diagnostics.answers import followed_outputs, model_of, texts
+from nanlearn.diagnostics.answers import followed_outputs, held_table, model_of, texts
 from nanlearn.diagnostics.candidates import Candidates, level_candidates, quantity_candidates
-from nanlearn.diagnostics.marks import entropy
+from nanlearn.diagnostics.probes import probe
+from nanlearn.diagnostics.truth import entropy
 from nanlearn.models import Model
 from nanlearn.models.model import check_level
 from nanlearn.stack.model import Stack
 from nanlearn.tables import frame_like
 
-BATCH_CELLS = 2**15
+BELIEF_CELLS = 2**15
 
 
 def what_to_measure(
@@ -53,7 +54,7 @@ def what_to_measure(
     also takes that news away, so the range need not be centred on today's prediction.
     """
     model, level = model_of(estimator), check_level(level)
-    beliefs, rows = _main_beliefs(model), model.encode(X, unavailable)
+    beliefs, rows = _main_beliefs(model), model.encode(held_table(X), unavailable)
     outputs = model.outputs(rows)
     followed = followed_outputs(model.target, outputs, label)
 
@@ -62,7 +63,7 @@ def what_to_measure(
     now = outputs[np.arange(len(rows)), followed]
     worth[:, :, 1:3] = now[:, None, None]
     for lacking, k, (values, chances) in _gaps(model, beliefs, rows):
-        futures = _futures(model, rows[lacking], k, values)
+        futures = probe(model.outputs, rows, lacking, k, values)
         worth[lacking, k] = _worth(futures, chances, outputs[lacking], followed[lacking], level)
 
     i, j = np.nonzero(np.isnan(rows.values))
@@ -91,7 +92,7 @@ def _main_beliefs(model: Model) -> BeliefModel:
 
 def _gaps(model: Model, beliefs: BeliefModel, rows: Rows) -> Iterator[tuple[Ints, int, Candidates]]:
     """Rows that lack a column, that column, and what they might hold there."""
-    size = max(1, BATCH_CELLS // len(model.schema.columns))
+    size = max(1, BELIEF_CELLS // len(model.schema.columns))
     for start in range(0, len(rows), size):
         report_progress("Trying values", start / len(rows))
         batch = rows[start : start + size]
@@ -101,17 +102,7 @@ def _gaps(model: Model, beliefs: BeliefModel, rows: Rows) -> Iterator[tuple[Ints
             if column.levels:
                 yield start + lacking, j, level_candidates(beliefs, batch[lacking], j, column)
             elif j in beliefs.design.source[: beliefs.design.n_quantities]:
-                values, chances = quantity_candidates(beliefs.design, belief, j, column)
-                yield start + lacking, j, Candidates(values[lacking], chances[lacking])
-
-
-def _futures(model: Model, rows: Rows, j: int, values: Floats) -> Floats:
-    """(m, K, outputs): the model's answers with each of a row's K `values` recorded in column `j`."""
-    copies = rows[np.repeat(np.arange(len(rows)), values.shape[1])]
-    copies.values[:, j] = values.ravel()
-    if copies.unavailable is not None:
-        copies.unavailable[:, j] = False
-    return model.outputs(copies).reshape(*values.shape, -1)
+                yield start + lacking, j, quantity_candidates(beliefs.design, belief, lacking, j, column)
 
 
 def _worth(futures: Floats, chances: Floats, outputs: Floats, followed: Ints, level: float) -> Floats:

@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from nanlearn.core.data import Bools
+from nanlearn.core.data import Floats
 from nanlearn.core.errors import InputError
 from nanlearn.core.progress import report_progress
 from nanlearn.core.threads import thread_stream
-from nanlearn.diagnostics.answers import Record, model_of, records_frame
-from nanlearn.diagnostics.marks import Exam, Sitting, Truth
+from nanlearn.diagnostics.answers import Record, held_table, model_of, records_frame
+from nanlearn.diagnostics.exam import Exam, Sitting
+from nanlearn.diagnostics.sampling import sampled_rows
+from nanlearn.diagnostics.truth import Truth
 from nanlearn.models.model import check_level
 from nanlearn.tables import Schema
-from nanlearn.tables.messages import quoted
+from nanlearn.tables.messages import notice, quoted
 from nanlearn.tables.names import select
 
 Outage = tuple[str, Sequence[int]]
@@ -21,7 +23,13 @@ Outage = tuple[str, Sequence[int]]
 
 
 def outage_table(
-    estimator: Any, X: Any, y: Any, *, together: Mapping[str, Any] | None = None, level: float = 0.9
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    together: Mapping[str, Any] | None = None,
+    level: float = 0.9,
+    max_rows: int | None = None,
 ) -> Any:
     """Score a fitted model as if each column, or group of columns, had become unavailable.
 
@@ -34,6 +42,8 @@ def outage_table(
         Groups that would be lost at once, such as ``{"lab": ["hdl", "ldl"]}``.
     level : float in (0, 1)
         Of the intervals or sets.
+    max_rows : int, optional
+        A longer table is sampled, with a notice. By default 20,000, and down to 2,000 for a wide table.
 
     Returns
     -------
@@ -44,17 +54,20 @@ def outage_table(
         `margin` (95%). A calibrated model adds `coverage`, and the `size` of its intervals or sets.
     """
     model, level = model_of(estimator), check_level(level)
-    rows, targets, n_classes = model.encode(X), model.target.encode(y), model.target.n_classes
+    rows, targets, n_classes = model.encode(held_table(X)), model.target.encode(y), model.target.n_classes
     if len(targets) != len(rows) or not len(rows):
         raise InputError(
             f"X has {len(rows):,} rows and y has {len(targets):,}. Give rows, each with a target."
         )
     names = model.schema.names
-    exam = Exam(
-        [Sitting(model, rows, np.arange(len(names)), np.arange(n_classes))],
-        Truth(targets, np.ones(len(rows)), np.arange(len(rows)), n_classes),
-    )
     outages = [*((name, [j]) for j, name in enumerate(names)), *named_outages(model.schema, together)]
+    kept = sampled_rows(rows.values.shape, max_rows, np.random.default_rng(0))
+    if len(kept) < len(rows):
+        notice(f"Scored on a random {len(kept):,} of {len(rows):,} rows. In Python, max_rows sets how many.")
+    exam = Exam(
+        [Sitting(model, rows[kept], np.arange(len(names)), np.arange(n_classes))],
+        Truth(targets[kept], np.ones(len(kept)), kept, n_classes),
+    )
     return records_frame(outage_records(exam, outages, len(names), level), X)
 
 
@@ -74,19 +87,22 @@ def named_outages(schema: Schema, together: Mapping[str, Any] | None) -> list[Ou
 
 
 def outage_records(exam: Exam, outages: Sequence[Outage], width: int, level: float) -> list[Record]:
-    usual, truth = exam.losses(), exam.truth
+    """A line with nothing lost, then the costliest first."""
+    truth = exam.truth
 
-    def score(outage: Outage) -> Record:
-        name, columns = outage
-        lost: Bools | None = np.isin(np.arange(width), columns) if len(columns) else None
-        record = {"unavailable": name, "n_columns": len(columns)} | truth.standing(exam.losses(lost), usual)
-        if exam.sittings[0].model.is_calibrated:
-            covered, sizes = exam.coverage(level, lost)
-            record |= {"coverage": truth.mean(covered), "size": truth.mean(sizes)}
-        return record
+    def rehearse(outage: Outage) -> tuple[Floats, Record]:
+        lost = np.isin(np.arange(width), outage[1]) if len(outage[1]) else None
+        if not exam.is_calibrated:
+            return exam.losses(lost), {}
+        outputs, covered, sizes = exam.marks(level, lost)
+        return truth.losses(outputs), {"coverage": truth.mean(covered), "size": truth.mean(sizes)}
 
-    records = []
-    for record in thread_stream(score, outages):
-        records.append(record)
+    outages, records = [("nothing", []), *outages], list[Record]()
+    for (losses, coverage), (name, columns) in zip(thread_stream(rehearse, outages), outages, strict=True):
+        if not records:
+            usual = losses
+        records.append(
+            {"unavailable": name, "n_columns": len(columns)} | truth.standing(losses, usual) | coverage
+        )
         report_progress("Rehearsing outages", len(records) / len(outages))
-    return [score(("nothing", [])), *sorted(records, key=lambda record: -record["difference"])]
+    return [records[0], *sorted(records[1:], key=lambda record: -record["difference"])]

@@ -10,8 +10,8 @@ from nanlearn.diagnostics.study import Study
 
 def reliability_records(study: Study, level: float) -> list[Record]:
     """For all held-out rows, then by their number of gaps."""
-    truth, outputs = study.truth, study.auto.outputs()
-    losses, (covered, sizes) = truth.losses(outputs), study.auto.coverage(level)
+    truth, (outputs, covered, sizes) = study.truth, study.auto.marks(level)
+    losses = truth.losses(outputs)
     n_gaps = np.isnan(study.data.X[study.held]).sum(axis=1)
 
     def score(band: Bools) -> Record:

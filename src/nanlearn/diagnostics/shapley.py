@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nanlearn.beliefs.patterns import find_patterns
 from nanlearn.core.data import Bools, Floats, Ints
 
 BUDGET = 2048
-"""Coalitions to evaluate for each row. Up to 11 players, that is all of them."""
+"""About the most coalitions to evaluate for each row. Up to 11 players, that is all of them."""
 FEWEST_PAIRS = 2
 
 
@@ -44,6 +45,8 @@ def sampled_coalitions(d: int) -> Coalitions:
     rng = np.random.default_rng(0)
     arrivals = rng.random((max(FEWEST_PAIRS, BUDGET // (2 * (d + 1))), d)).argsort(axis=1)
     arrivals = np.concatenate([arrivals, d - 1 - arrivals])
-    members = (arrivals[:, None, :] < np.arange(d + 1)[:, None]).reshape(-1, d)
-    before = arrivals.T + (d + 1) * np.arange(len(arrivals))
-    return Coalitions(members, before + 1, before, np.full(before.shape, 1 / len(arrivals)))
+    # Orders share their first and last few coalitions, which are evaluated once.
+    distinct = find_patterns((arrivals[:, None, :] < np.arange(d + 1)[:, None]).reshape(-1, d))
+    steps = arrivals.T + (d + 1) * np.arange(len(arrivals))
+    after, before = distinct.of_row[steps + 1], distinct.of_row[steps]
+    return Coalitions(distinct.masks, after, before, np.full(steps.shape, 1 / len(arrivals)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from nanlearn.core.data import Floats
 from nanlearn.core.threads import checkpoint
-from nanlearn.diagnostics.marks import for_all_classes
+from nanlearn.diagnostics.exam import for_all_classes
 from nanlearn.diagnostics.study import Study, StudySplit
 from nanlearn.estimators.impute_then import ImputeThenClassify, ImputeThenRegress
 from nanlearn.estimators.neumiss import NeuMissClassifier, NeuMissRegressor
@@ -21,6 +21,8 @@ from nanlearn.heads.losses import Loss
 CONSTANT = "a constant"
 WIDEST_GAUSSIAN = 500
 MOST_ROUNDS, PATIENCE, RATE = 1000, 20, 0.07
+STOPPING_PARTS = 5
+"""Boosting stops early on one of this many parts of the training rows."""
 
 
 class Strategy(NamedTuple):
@@ -30,14 +32,16 @@ class Strategy(NamedTuple):
     predict: Callable[[StudySplit], Floats]
     widest: float = np.inf
     does_classes: bool = True
-    needs_jax: bool = False
+    is_neural: bool = False
 
     def obstacle(self, study: Study) -> str | None:
         if study.target.n_classes and not self.does_classes:
             return "it only predicts quantities"
         if study.width > self.widest:
             return f"it is too slow past {self.widest} columns and levels"
-        return "it needs nanlearn[neural]" if self.needs_jax and find_spec("jax") is None else None
+        if self.is_neural and not (find_spec("jax") and find_spec("optax")):
+            return "it needs nanlearn[neural]"
+        return None
 
 
 def constant(split: StudySplit) -> Floats:
@@ -76,7 +80,7 @@ def _boosted(split: StudySplit) -> Floats:
     """LightGBM, which sends gaps down the better branch. Training rows choose its number of rounds."""
     import lightgbm
 
-    train, classes, fold = split.train, split.classes, split.inner_fold(5)
+    train, classes, fold = split.train, split.classes, split.inner_fold(STOPPING_PARTS)
     y = np.searchsorted(classes, train.y) if len(classes) else train.y
     objective = "multiclass" if len(classes) > 2 else "binary" if len(classes) else "regression"
     parameters = {"objective": objective, "num_class": Loss(len(classes)).n_scores, "learning_rate": RATE}
@@ -118,7 +122,7 @@ STRATEGIES = (
     Strategy("MICE + linear", partial(imputed, imputer="mice", mask=False), 50),
     Strategy("pattern by pattern", partial(_estimator, PatternRegressor, PatternClassifier), 500),
     Strategy("zero imputation + SGD", partial(_estimator, ZeroImputedSGDRegressor, None), does_classes=False),
-    Strategy("NeuMiss", partial(_estimator, NeuMissRegressor, NeuMissClassifier), 50, needs_jax=True),
+    Strategy("NeuMiss", partial(_estimator, NeuMissRegressor, NeuMissClassifier), 50, is_neural=True),
     Strategy("boosted trees", _boosted),
     Strategy("mean imputation + boosted trees", _boosted_after_means),
 )

@@ -11,13 +11,16 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from nanlearn.core.data import Dataset, Floats, Ints, Task
+from nanlearn.core.data import Bools, Dataset, Floats, Ints, Task
 from nanlearn.core.errors import DataNotice, InputError
 from nanlearn.core.progress import on_progress, report_progress
 from nanlearn.core.threads import thread_limit, thread_stream
-from nanlearn.diagnostics.marks import Exam, Sitting, Truth
+from nanlearn.diagnostics.answers import held_table
+from nanlearn.diagnostics.exam import Exam, Sitting
+from nanlearn.diagnostics.sampling import FEWEST_ROWS, sampled_rows
+from nanlearn.diagnostics.truth import Truth
 from nanlearn.estimators.auto import AutoClassifier, AutoRegressor
-from nanlearn.estimators.common import generator, is_whole, require
+from nanlearn.estimators.common import generator, is_whole, require, with_counts
 from nanlearn.estimators.training import encode_training
 from nanlearn.stack.folds import Fold, forward_folds, shuffled_folds
 from nanlearn.tables import Schema, Target, infer_target
@@ -26,9 +29,9 @@ from nanlearn.tables.messages import quoted
 Result = TypeVar("Result")
 
 N_FOLDS = 4
-FEWEST_ROWS, FEWEST_OF_A_CLASS = 40, 8
-SAMPLE_CELLS, SAMPLE_ROWS = 500_000, (2000, 20_000)
-"""By default a table is cut to about this many cells, within these numbers of rows."""
+FEWEST_OF_A_CLASS = 8
+LONG = 20_000
+"""From this many rows, half of them are enough to score on, which halves the fits."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,10 @@ class StudySplit:
         return folds[0]
 
     def halved(self) -> "StudySplit":
-        """With half the training rows: in time order, the later half."""
+        """With half the training rows: in time order, the later half. No class is lost altogether."""
         kept = self.inner_fold(2).held
+        lost = np.setdiff1d(self.classes, self.train.y[kept])
+        kept = np.union1d(kept, np.array([np.flatnonzero(self.train.y == k)[-1] for k in lost], np.int64))
         return replace(self, train=self.train[kept], groups=_several(self.groups, kept))
 
     def sit_auto(self) -> Sitting:
@@ -75,16 +80,20 @@ class StudySplit:
 
 @dataclass(frozen=True)
 class Study:
-    """table : every row of positive weight. data, groups : those in use, a sample if they are many."""
+    """gaps : of every row of positive weight. data, groups : those in use, a sample if they are many."""
 
     schema: Schema
     target: Target
-    table: Dataset
+    gaps: Bools
     data: Dataset
     groups: Ints | None
     folds: list[Fold]
     in_time_order: bool
     seed: int
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.gaps)
 
     @property
     def task(self) -> Task:
@@ -120,11 +129,8 @@ class Study:
 
     def on_folds(self, label: str, work: Callable[[StudySplit], Result]) -> list[Result]:
         def run(fold: Fold) -> Result:
-            train, held, groups = (
-                self.data[fold.train],
-                self.data.X[fold.held],
-                _several(self.groups, fold.train),
-            )
+            train, held = self.data[fold.train], self.data.X[fold.held]
+            groups = _several(self.groups, fold.train)
             with on_progress(None):
                 return work(StudySplit(train, held, self.task, groups, self.in_time_order, self.seed))
 
@@ -159,32 +165,31 @@ def open_study(
     in_time_order = isinstance(cv, str) and cv == "time"
     require(cv is None or in_time_order or is_whole(cv, 2), "cv", cv, 'None, 2 or more, or "time"')
     require(
-        max_rows is None or is_whole(max_rows, FEWEST_ROWS), "max_rows", max_rows, f"{FEWEST_ROWS} or more"
-    )
-    require(
         n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0), "n_jobs", n_jobs, "a whole number"
     )
     if in_time_order and groups is not None:
         raise InputError("Rows are held out either by groups or in time order. Give only one of the two.")
+    X = held_table(X)
     task = "classification" if infer_target(y, task).n_classes else "regression"
     read = encode_training(
         X, y, sample_weight, groups, task=task, missing_codes=missing_codes, categorical=categorical
     )
     assert read.target is not None
 
-    rng, (n, d) = generator(random_state), read.data.X.shape
-    codes = read.group_codes
-    size = min(n, max_rows or int(np.clip(SAMPLE_CELLS // d, *SAMPLE_ROWS)))
-    kept = np.arange(n - size, n) if in_time_order else np.sort(rng.choice(n, size, replace=False))
-    data, codes, seed = read.data[kept], None if codes is None else codes[kept], int(rng.integers(2**31))
+    rng, codes = generator(random_state), read.group_codes
+    kept = sampled_rows(read.data.X.shape, max_rows, None if in_time_order else rng)
+    data, codes = with_counts(read.data[kept]), None if codes is None else codes[kept]
     _check_enough(data, read.target)
+    seed, stratify = int(rng.integers(2**31)), bool(read.target.n_classes)
     if in_time_order:
-        folds = forward_folds(size, N_FOLDS)
+        folds = forward_folds(len(data), N_FOLDS)
     else:
-        stratify = bool(read.target.n_classes)
         folds = shuffled_folds(data, stratify=stratify, count=cv or N_FOLDS, groups=codes, seed=seed)
+        if cv is None and codes is None and len(data) >= LONG:
+            folds = folds[: N_FOLDS // 2]
+    _check_classes(data, folds, read.target)
     with thread_limit(n_jobs):
-        yield Study(read.schema, read.target, read.data, data, codes, folds, in_time_order, seed)
+        yield Study(read.schema, read.target, np.isnan(read.data.X), data, codes, folds, in_time_order, seed)
 
 
 def _check_enough(data: Dataset, target: Target) -> None:
@@ -199,14 +204,24 @@ def _check_enough(data: Dataset, target: Target) -> None:
         )
 
 
+def _check_classes(data: Dataset, folds: Sequence[Fold], target: Target) -> None:
+    for fold in folds:
+        if target.n_classes and not np.ptp(y := data.y[fold.train]):
+            raise InputError(
+                f"Once rows are held out, those left to learn from all have {quoted(target.name)} = "
+                f"{quoted(target.labels[int(y[0])])}. The other classes must occur in the earlier half of "
+                "the rows if they are in time order, or else in several groups."
+            )
+
+
 def _several(groups: Ints | None, rows: Ints) -> Ints | None:
     """These rows' groups, unless they are all one, which could not be held out from itself."""
     return groups[rows] if groups is not None and np.ptp(groups[rows]) else None
 
 
 def _copies_kept_together(X: Floats, folds: Sequence[Fold]) -> Ints:
-    """Number the distinct rows. If the folds parted any, equal rows are coincidences, and each counts."""
+    """Number the distinct rows. Equal rows that the folds parted are coincidences, and each counts."""
     cells = np.ascontiguousarray(np.where(np.isnan(X), np.inf, X + 0.0))
     copies = np.unique(cells.view(f"V{cells[0].nbytes}")[:, 0], return_inverse=True)[1]
-    parted = any(np.isin(copies[fold.held], copies[fold.train]).any() for fold in folds)
-    return np.arange(len(X)) if parted else copies
+    parted = np.concatenate([np.intersect1d(copies[fold.held], copies[fold.train]) for fold in folds])
+    return np.where(np.isin(copies, parted), len(X) + np.arange(len(X)), copies)

@@ -1,8 +1,9 @@
 """What the findings come to, in plain words. Nothing is claimed that lies within its error bar."""
 
 from nanlearn.diagnostics.answers import Record
-from nanlearn.diagnostics.comparison import AUTO, clear_sign
+from nanlearn.diagnostics.comparison import AUTO
 from nanlearn.diagnostics.strategies import CONSTANT
+from nanlearn.diagnostics.truth import clear_sign
 from nanlearn.report.wording import change, count, figure, gap_range, relative, series, share
 
 Words = tuple[str, str]
@@ -33,7 +34,7 @@ def loss_name(content: Record) -> str:
 def coverage_miss(band: Record, level: float) -> int:
     """-1 or 1 if a band's coverage is clearly under or over `level`, else 0."""
     miss = band["coverage"] - level
-    return 0 if abs(miss) <= max(COVERAGE_SLACK, band["margin"] or 1.0) else 1 if miss > 0 else -1
+    return clear_sign(band | {"difference": miss}) if abs(miss) > COVERAGE_SLACK else 0
 
 
 def _strategy(content: Record, name: str) -> Record:
@@ -45,11 +46,8 @@ def _size(standing: Record) -> str:
 
 
 def _skill(content: Record) -> Words:
-    auto, constant, target = (
-        _strategy(content, AUTO),
-        _strategy(content, CONSTANT),
-        content["table"]["target"],
-    )
+    auto, constant = _strategy(content, AUTO), _strategy(content, CONSTANT)
+    target = content["table"]["target"]
     if constant["verdict"] != "worse" or not (auto["explained"] or 0) > 0:
         return f"These columns do not clearly predict {target}.", "On held-out rows, a constant does as well."
     if content["table"]["classes"]:
@@ -151,6 +149,8 @@ def _calibration(content: Record) -> Words:
         return f"{subject} fall short.", f"{detail}."
     if short := [gap_range(band) for band in bands if coverage_miss(band, level) < 0]:
         return f"{subject} hold overall, but may fall short for rows with {series(short)}.", f"{detail}."
+    if overall["coverage"] < level - COVERAGE_SLACK:
+        return f"{subject} may fall short.", f"{detail}, which is within the error bar of the promise."
     if coverage_miss(overall, level) > 0:
         reason = " A set always holds the likeliest class." if is_classes else ""
         return f"{subject} are on the safe side.", f"{detail}.{reason}"
@@ -184,6 +184,5 @@ def _levers(content: Record) -> Words:
         "either": "It is too close to call between more rows and fewer gaps.",
         "neither": "Neither more rows nor fewer gaps would clearly help.",
     }
-    return headlines[
-        levers["verdict"]
-    ], f"Half the rows changes the {loss} by {rows}, and twice the gaps by {gaps}."
+    detail = f"Half the rows changes the {loss} by {rows}, and twice the gaps by {gaps}."
+    return headlines[levers["verdict"]], detail

@@ -1,5 +1,7 @@
 """Run the diagnostics on one study."""
 
+from typing import cast
+
 import numpy as np
 
 import nanlearn
@@ -10,21 +12,23 @@ from nanlearn.diagnostics.levers import levers
 from nanlearn.diagnostics.outages import Outage, outage_records
 from nanlearn.diagnostics.reliability import reliability_records
 from nanlearn.diagnostics.study import Study
-from nanlearn.heads.losses import Loss
+from nanlearn.stack.model import Stack
 
-MOST_OUTAGES = 150
+MOST_OUTAGES = 30
+"""Of single columns, and again of panels. Each predicts every held-out row anew."""
 
 
 def findings(study: Study, named: list[Outage], level: float) -> Record:
-    names, (gaps, patterns) = study.schema.names, gap_summary(study)
-    singles = [(names[j], [j]) for j in _rehearsed_columns(study)]
+    names, truth, (gaps, patterns) = study.schema.names, study.truth, gap_summary(study)
+    singles = _most_relied_on(study, [(name, [j]) for j, name in enumerate(names)])
     found = [panel for panel in panels(study) if all(panel[1] != columns for _, columns in named)]
-    groups, truth = [*named, *found[:MOST_OUTAGES]], study.truth
+    groups = [*named, *_most_relied_on(study, found)]
+    held_out = "in time order" if study.in_time_order else "by row" if study.groups is None else "by group"
     shares = [truth.mean(truth.y == k) for k in range(truth.n_classes)]
     return {
         "version": nanlearn.__version__,
         "table": {
-            "rows": len(study.table),
+            "rows": study.n_rows,
             "columns": len(names),
             "ignored": sorted(set(study.schema.input_names) - set(names)),
             "target": study.target.name,
@@ -34,11 +38,7 @@ def findings(study: Study, named: list[Outage], level: float) -> Record:
             "rows_used": len(study.data),
             "rows_scored": len(study.held),
             "folds": len(study.folds),
-            "held_out": "in time order"
-            if study.in_time_order
-            else "by row"
-            if study.groups is None
-            else "by group",
+            "held_out": held_out,
             "weighted": bool(np.ptp(study.data.weight)),
             "commonest_class": max(shares, default=None),
             "level": level,
@@ -57,10 +57,9 @@ def findings(study: Study, named: list[Outage], level: float) -> Record:
     }
 
 
-def _rehearsed_columns(study: Study) -> list[int]:
-    """All of them or, in a wide table, those most correlated with the target."""
-    X, gaps = study.data.X, np.isnan(study.data.X)
-    centred = np.where(gaps, 0, X - np.nansum(X, axis=0) / np.maximum(np.sum(~gaps, axis=0), 1))
-    links = np.linalg.norm(centred.T @ Loss(study.target.n_classes).targets(study.data.y), axis=1)
-    strength = links / (np.linalg.norm(centred, axis=0) + 1e-300)
-    return np.sort(np.argsort(-strength, kind="stable")[:MOST_OUTAGES]).tolist()
+def _most_relied_on(study: Study, outages: list[Outage]) -> list[Outage]:
+    """All of them or, if they are many, those that Auto's own fits expect to hurt most."""
+    harms = np.zeros(len(study.schema.names))
+    for sitting in study.auto.sittings:
+        harms[sitting.columns] += cast(Stack, sitting.model.predictor).calibration.harms
+    return sorted(outages, key=lambda outage: -harms[list(outage[1])].sum())[:MOST_OUTAGES]

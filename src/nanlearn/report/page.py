@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nanlearn.diagnostics.answers import Record
-from nanlearn.diagnostics.comparison import clear_sign
+from nanlearn.diagnostics.truth import clear_sign
 from nanlearn.report import charts, conclusions, wording
 
 
