@@ -249,7 +249,7 @@ def test_one_row_of_odd_cells_is_encoded_as_in_a_batch():
         batch = schema.encode(table)
         for i in range(len(table)):
             row = table.iloc[[i]]
-            for alone in (row, pl.from_pandas(row), row.to_dict("records"), row.iloc[0].to_dict()):
+            for alone in (row, pl.from_pandas(row), row.to_dict("records"), row.iloc[0]):
                 assert_array_equal(schema.encode(alone).values[0], batch.values[i])
                 assert schema.flags(alone) == schema.flags(table)[i : i + 1]
 

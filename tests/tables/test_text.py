@@ -104,6 +104,9 @@ def test_a_scale_with_open_ends_is_levels_but_a_detection_limit_is_an_error(read
         (["12%", "-0.5 %"], [0.12, -0.005]),
         (["+1", ".5", "2.", "1e-9", "1E+12", "$1e-3"], [1, 0.5, 2, 1e-9, 1e12, 1e-3]),
         (["0.1234567890123456789"], [0.1234567890123456789]),
+        (["\uff12\uff0e\uff15", "\uff0d\uff13", "NA"], [2.5, -3, None]),
+        (["10²", "10³"], ["10²", "10³"]),
+        (["\uff11組", "\uff12組"], ["\uff11組", "\uff12組"]),
         (["inf", "sup", "inf"], ["inf", "sup", "inf"]),
         (["007", "12"], ["007", "12"]),
         (["TRUE", "False", "NA"], [True, False, None]),
@@ -141,6 +144,7 @@ def test_other_columns_settle_an_ambiguous_one(saved, text, expected):
     [
         "2020-03-25",
         "2020/3/25",
+        "\uff12\uff10\uff12\uff10\uff0f3\uff0f25",
         "25/03/2020",
         "3/25/20",
         "25.03.2020",

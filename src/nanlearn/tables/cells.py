@@ -44,6 +44,11 @@ def is_text(cells: pa.Array) -> bool:
     return cells.type in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def lowest_byte(text: pa.Array) -> int:
+    """Negative if any is not ASCII. A glance that spares most columns a pass cell by cell."""
+    return int(np.frombuffer(text.buffers()[2] or b"", np.int8).min(initial=np.iinfo(np.int8).max))
+
+
 def from_arrow(cells: pa.Array | pa.ChunkedArray, name: str) -> pa.Array:
     """One array, in which every gap is a null and all text has one type."""
     types = pa.types

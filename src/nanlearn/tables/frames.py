@@ -165,6 +165,8 @@ def _other_dataframe(table: Any) -> Any:
 def _named_frame(table: Any) -> Frame | None:
     if _is_pandas(table):
         return _PandasFrame(table)
+    if _is_pandas(table, "Series") and table.index.inferred_type == "string" and table.index.is_unique:
+        return _of_records([table.to_dict()])  # A row, as from iloc[0].
     if isinstance(table, pa.Table | pa.RecordBatch):
         return _ColumnFrame(table.column_names, table.num_rows, lambda: table.columns)
     if isinstance(table, np.ndarray) and table.dtype.names:

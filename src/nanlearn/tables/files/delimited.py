@@ -12,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -178,5 +177,4 @@ def _unquoted(text: pa.Array) -> pa.Array:
 
 
 def _spans_lines(text: pa.Array) -> bool:
-    content = text.buffers()[2]
-    return content is not None and bool((np.frombuffer(content, np.uint8) == ord("\n")).any())
+    return b"\n" in bytes(text.buffers()[2] or b"")

@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nanlearn.tables.cells import lowest_byte
+
 ANYWHERE = frozenset(
     {"", "?", ".", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NaT", "null", "NULL", r"\N"}
 )
@@ -29,7 +31,7 @@ def _word_set(words: frozenset[str]) -> pa.Array:
 
 def blank(text: pa.Array, words: frozenset[str]) -> tuple[pa.Array, dict[str, int]]:
     """The trimmed cells with nulls in place of `words`, and how often each word but "" was found."""
-    if not _is_unspaced(text):
+    if lowest_byte(text) <= ord(" "):
         text = pc.utf8_trim_whitespace(text)
     listed = _word_set(words)
     which = pc.index_in(text, listed)
@@ -39,12 +41,6 @@ def blank(text: pa.Array, words: frozenset[str]) -> tuple[pa.Array, dict[str, in
     found = {word: int(counts[k]) for k in np.flatnonzero(counts) if (word := listed[k].as_py())}
     # Flattening hands a struct's nulls to its field, where `if_else` would copy the text.
     return pa.StructArray.from_arrays([text], ["cells"], mask=which.is_valid()).flatten()[0], found
-
-
-def _is_unspaced(text: pa.Array) -> bool:
-    """Whether every byte is ASCII above the space, as among numbers. That is far quicker than trimming."""
-    content = text.buffers()[2]
-    return content is None or bool(np.frombuffer(content, np.int8).min(initial=127) > ord(" "))
 
 
 def _spread(cells: pa.Array) -> pa.Array:

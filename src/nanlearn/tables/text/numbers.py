@@ -5,6 +5,8 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nanlearn.tables.cells import lowest_byte
+
 MARKS = (".", ",")
 _MINUS = "\N{MINUS SIGN}\N{EN DASH}"
 _SPACE = r"\p{Zs}"
@@ -22,6 +24,14 @@ def _pattern(mark: str) -> str:
 
 
 _PATTERNS = {mark: _pattern(mark) for mark in MARKS}
+
+
+def half_width(text: pa.Array) -> pa.Array:
+    """Cells with the wide digits of an East Asian keyboard, in ASCII. In others, "10²" must not be 102."""
+    if lowest_byte(text) >= 0:
+        return text
+    are_wide = pc.match_substring_regex(text, "[\N{FULLWIDTH DIGIT ZERO}-\N{FULLWIDTH DIGIT NINE}]")
+    return pc.if_else(are_wide, pc.utf8_normalize(text, "NFKC"), text)
 
 
 def fits(text: pa.Array, mark: str) -> pa.Array:

@@ -68,6 +68,7 @@ class Reading:
         text, found = gaps.blank(text, self.gap_words)
         if self.kind == "category":
             return text, found
+        text = numbers.half_width(text)
         if self.kind == "number":
             return self._numbers(text, first_row), found
         if self.kind == "date":
@@ -143,7 +144,7 @@ def settle(
     `codes` are declared gaps. `kind` and `levels` are a fitted column's, where there is one.
     """
     gap_words = gaps.AMONG_VALUES.union(codes)
-    sample = gaps.filled_sample(text, gap_words)
+    sample = numbers.half_width(gaps.filled_sample(text, gap_words))
     kind = kind or _guess_kind(name, text, sample, gap_words, notation)
     if kind == "category":
         if levels is None and (levels := set(gaps.words_that_are_levels(text)).difference(codes)):
