@@ -166,6 +166,31 @@ def test_units_do_not_matter(name):
     assert np.sqrt(np.mean(difference**2)) < (0.08 if with_seed_noise(name) else 1e-6)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("name", NAMES)
+def test_units_whose_squares_would_vanish_or_overflow_do_not_matter(name):
+    def scaled(X, unit):
+        return X.assign(age=X.age / unit, sbp=X.sbp * unit, dose=X.dose / unit)
+
+    # A power of two changes no rounding in the table itself.
+    unit, (X, y) = 2.0**700, patients()
+    answers = answer(fit(name, scaled(X, unit), y), scaled(NEW, unit))
+    if name not in SUPERVISED:
+        answers *= [unit, unit, 1 / unit]
+    difference = answers - answer(fitted(name), NEW)
+    assert np.sqrt(np.mean(difference**2)) < (0.08 if with_seed_noise(name) else 1e-6)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if is_regressor(make(name))])
+def test_a_target_has_any_units_in_which_errors_can_be_squared(name):
+    X, y = patients()
+    for unit in (2.0**-320, 2.0**320):
+        difference = answer(fit(name, X, y * unit), NEW) / unit - answer(fitted(name), NEW)
+        assert np.sqrt(np.mean(difference**2)) < (0.08 if with_seed_noise(name) else 1e-6)
+        with pytest.raises(InputError, match="Rescale"):
+            fit(name, X, y * unit**2)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_what_was_never_negative_stays_so(name):
     rows = pd.concat([NEW.assign(age=20.0, sbp=85.0), NEW.assign(age=100.0, dose=np.nan)], ignore_index=True)

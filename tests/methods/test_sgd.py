@@ -84,6 +84,12 @@ def test_a_first_batch_that_misleads_is_outgrown():
     assert_allclose(model.predict(X), ZeroImputedSGDRegressor().fit(X, y).predict(X), atol=0.2)
 
 
+def test_a_first_batch_of_tiny_values_sets_no_unit_for_the_rest():
+    _, X, y = table(5000)
+    model = ZeroImputedSGDRegressor().partial_fit(1e-200 * np.eye(6), y[:6]).partial_fit(X, y)
+    assert model.score(X, y) > ZeroImputedSGDRegressor().fit(X, y).score(X, y) - 0.01
+
+
 def test_sorted_rows_and_an_outlier_do_no_harm():
     _, X, y = table(5000)
     order = np.argsort(y)

@@ -8,7 +8,7 @@ import numpy as np
 
 from nanlearn.beliefs.margins import SLOPES, Margins, fit_margin
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
-from nanlearn.core.chunks import Chunks, in_memory
+from nanlearn.core.chunks import Chunks, in_memory, thinned
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
 from nanlearn.core.jit import kernel
 
@@ -19,6 +19,9 @@ MAX_LEVELS = 64
 KNOT_ROWS = 20_000
 FARTHEST = 1e9
 """Standard deviations. Farther values would overflow on their way through a head."""
+SAFE_SIZE = 1e60
+"""Values within this factor of 1 can be squared and summed as they are."""
+GLANCE_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -103,21 +106,23 @@ def fit_design(
     mask_columns : whether a quantity's absence gets an indicator too.
     chunks : all the rows, if X is only a sample of them.
     """
-    origin = _first_observed(X)
+    size = magnitudes(X)
+    unit = np.where(_is_ordinary(size) | (size == 0), 1.0, size)
+    origin = _first_observed(X) / unit
     chunks = chunks or in_memory(Dataset(X, weight, weight))
-    marginals, level_weights = chunks.sum(_tally, levels, origin)
+    marginals, level_weights = chunks.sum(_tally, levels, origin, unit)
     sd = np.sqrt(
         np.maximum(marginals.squares / np.maximum(marginals.observed, 1e-300) - marginals.mean**2, 0)
     )
     # A spread at the level of rounding is none.
     quantities = np.flatnonzero((np.array(levels) == 0) & (sd > 1e-14 * np.abs(origin)))
-    centre, scale = (origin + marginals.mean)[quantities], sd[quantities]
+    centre, scale = (unit * (origin + marginals.mean))[quantities], (unit * sd)[quantities]
 
     source, state, share = _indicators(marginals, level_weights, levels, mask_columns, absent_is_level).T
 
     knots = bends = np.empty((len(quantities), 0))
     if margins != "linear" and len(quantities):
-        some = slice(None, None, -(-len(X) // KNOT_ROWS))
+        some = thinned(len(X), KNOT_ROWS)
         units = zip(quantities, centre, scale, strict=True)
         knots, bends = np.stack(
             [fit_margin(margins, X[some, j], weight[some], *unit) for j, *unit in units], axis=1
@@ -134,6 +139,18 @@ def fit_design(
     )
 
 
+def magnitudes(X: Floats) -> Floats:
+    """About each column's largest size, or 0. Divided by it, its squares neither overflow nor vanish."""
+    size = np.fmax.reduce(np.abs(X[thinned(len(X), GLANCE_ROWS)]), initial=0)
+    if len(odd := np.flatnonzero(~_is_ordinary(size))):
+        size[odd] = np.fmax.reduce(np.abs(X[:, odd]), initial=0)
+    return size
+
+
+def _is_ordinary(size: Floats) -> Bools:
+    return (size > 1 / SAFE_SIZE) & (size < SAFE_SIZE)
+
+
 def _first_observed(X: Floats) -> Floats:
     first = X[0].copy()
     for j in np.flatnonzero(np.isnan(first)):
@@ -141,12 +158,13 @@ def _first_observed(X: Floats) -> Floats:
     return np.nan_to_num(first)
 
 
-def _tally(chunk: Dataset, levels: tuple[int, ...], origin: Floats) -> _Tally:
+def _tally(chunk: Dataset, levels: tuple[int, ...], origin: Floats, unit: Floats) -> _Tally:
     level_weights: list[Any] = [np.empty(0)]
     for j in np.flatnonzero(levels):
         codes = np.nan_to_num(chunk.X[:, j], nan=-1).astype(np.int64) + 1
         level_weights.append(np.bincount(codes, chunk.weight, levels[j] + 1)[1:])
-    return _Tally(marginal_statistics(Encoded(chunk.X, chunk.weight), origin), np.concatenate(level_weights))
+    X = chunk.X if (unit == 1).all() else chunk.X / unit
+    return _Tally(marginal_statistics(Encoded(X, chunk.weight), origin), np.concatenate(level_weights))
 
 
 def _indicators(

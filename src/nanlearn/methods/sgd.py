@@ -5,18 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
+from nanlearn.beliefs.design import magnitudes
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
+from nanlearn.core.errors import InputError
 from nanlearn.core.jit import kernel
 from nanlearn.core.threads import checkpoint
 from nanlearn.methods.columns import one_hot, sources
 from nanlearn.methods.prefetch import CACHE_LINE, prefetch
 
 GAUSSIAN_KURTOSIS = 3.0
-FULL_STEP_ROWS = 100
-"""The practical step starts to fall after this many rows for each column."""
+FULL_STEP, FULL_STEP_ROWS = 0.25, 100
+"""The practical step, times a row's mean square, and the rows for each column after which it falls."""
 BLOCK_CELLS = 2**22
 """One call of a kernel: short enough for Ctrl-C, and for categories to be expanded."""
 _ROWS_AHEAD = 8
+_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class AveragedSGD:
     moments : (3, D), each column's observed weight, mean and sum of squared deviations.
     theta, theta_sum : (D + 1,), the last iterate and the sum of all, on scaled columns, intercept last.
     step : the size of the latest step.
+    units : (D,), what the deviations were divided by, so that their squares neither overflow nor vanish.
     """
 
     levels: tuple[int, ...]
@@ -38,11 +42,13 @@ class AveragedSGD:
     total_weight: float = 0.0
     y_mean: float = 0.0
     step: float = 0.0
+    units: Floats | float = 1.0
 
     def __post_init__(self) -> None:
-        width = sum(count + 1 for count in self.levels)
-        if self.moments.shape != (3, width) or not self.theta.shape == self.theta_sum.shape == (width + 1,):
-            raise ValueError("the SGD state does not match its columns")
+        width = sum(self.levels) + len(self.levels)
+        shapes = self.moments.shape, self.theta.shape, self.theta_sum.shape
+        if shapes != ((3, width), (width + 1,), (width + 1,)) or np.shape(self.units) not in [(), (width,)]:
+            raise ValueError("The SGD state does not match its columns.")
 
     @property
     def observed_rate(self) -> Floats:
@@ -51,11 +57,11 @@ class AveragedSGD:
     @property
     def ridge_penalty(self) -> float:
         """(1 - rho) / rho, over the quantities that were ever observed."""
-        rates = self.observed_rate[~self._is_level & (self.observed_rate > 0)]
+        rates = self.observed_rate[~self.is_level & (self.observed_rate > 0)]
         return max(1 / float(rates.mean()) - 1, 0.0) if len(rates) else 0.0
 
-    @property
-    def _is_level(self) -> Bools:
+    @cached_property
+    def is_level(self) -> Bools:
         return np.array(self.levels, dtype=bool)[sources(self.levels)]
 
     @cached_property
@@ -64,17 +70,19 @@ class AveragedSGD:
         return self.moments[1] * (self.standardize and self.fit_intercept)
 
     @cached_property
-    def mean_square(self) -> Floats:
-        """Of the observed cells, about `centre`."""
+    def size(self) -> Floats:
+        """The root mean square of the observed cells, about `centre`."""
         weight, mean, deviations = self.moments
-        return deviations / np.where(weight > 0, weight, 1) + (mean - self.centre) ** 2
+        return np.hypot(
+            self.units * np.sqrt(deviations / np.where(weight > 0, weight, 1)), mean - self.centre
+        )
 
     @cached_property
     def inverse_scale(self) -> Floats:
         if not self.standardize:
             return np.ones_like(self.centre)
         # Scaled, the indicator of a rare level would dwarf the rest of its row.
-        return np.where(self._is_level, 1, np.where(self.mean_square > 0, self.mean_square, np.inf) ** -0.5)
+        return np.where(self.is_level, 1, 1 / np.where(self.size > 0, self.size, np.inf))
 
     @cached_property
     def coef(self) -> Floats:
@@ -98,7 +106,7 @@ class AveragedSGD:
 def start_sgd(levels: tuple[int, ...], standardize: bool, fit_intercept: bool) -> AveragedSGD:
     width = len(sources(levels))
     zeros = np.zeros(width + 1)
-    return AveragedSGD(levels, standardize, fit_intercept, np.zeros((3, width)), zeros, zeros)
+    return AveragedSGD(levels, standardize, fit_intercept, np.zeros((3, width)), zeros, zeros, units=_TINY)
 
 
 def descend(state: AveragedSGD, data: Dataset, step: str | float, order: Ints) -> AveragedSGD:
@@ -126,32 +134,39 @@ def _blocks(n_rows: int, width: int) -> list[slice]:
 
 def _with_moments(state: AveragedSGD, data: Dataset) -> AveragedSGD:
     if data.X.shape[1] != len(state.levels):
-        raise ValueError(f"expected {len(state.levels)} columns, got {data.X.shape[1]}")
+        raise ValueError(f"Expected {len(state.levels)} columns, got {data.X.shape[1]}.")
     moments = state.moments.copy()
+    units = np.maximum(state.units, np.where(state.is_level, 1, magnitudes(data.X)[sources(state.levels)]))
+    moments[2] *= (state.units / units) ** 2
     for part in _blocks(len(data), len(state.theta)):
         block = np.ascontiguousarray(one_hot(Rows(data.X[part]), state.levels))
-        _add_moments(block, data.weight[part], *moments)
+        _add_moments(block, data.weight[part], 1 / units, *moments)
+    if not np.isfinite(moments).all():
+        raise InputError("A column has values too large to square, beside ordinary ones. Remove them.")
     total = state.total_weight + float(data.weight.sum())
     y_mean = state.y_mean + float(data.weight @ (data.y - state.y_mean)) / total
-    return replace(state, moments=moments, n_rows=state.n_rows + len(data), total_weight=total, y_mean=y_mean)
+    n_rows = state.n_rows + len(data)
+    return replace(state, moments=moments, units=units, n_rows=n_rows, total_weight=total, y_mean=y_mean)
 
 
 def _steps(state: AveragedSGD, step: str | float, count: int) -> Floats:
     """Step sizes for the latest `count` of the state's rows."""
     if not isinstance(step, str):
         return np.full(count, float(step))
-    squares = state.mean_square * state.inverse_scale**2
+    squares = (state.size * state.inverse_scale) ** 2
     if step == "theory":
         trace = squares.sum() + state.fit_intercept or 1.0
         return np.full(count, 1 / (GAUSSIAN_KURTOSIS * trace * np.sqrt(state.n_rows)))
     # Bold steps forget the start quickly. Once they have, smaller ones leave less noise in the average.
     row_norm = state.observed_rate @ squares + state.fit_intercept or 1.0
     seen = np.arange(state.n_rows - count, state.n_rows) / (FULL_STEP_ROWS * len(state.theta))
-    return 1 / (4 * row_norm * np.sqrt(np.maximum(seen, 1)))
+    return FULL_STEP / (row_norm * np.sqrt(np.maximum(seen, 1)))
 
 
 @kernel
-def _add_moments(X: Floats, weight: Floats, total: Floats, mean: Floats, deviations: Floats) -> None:
+def _add_moments(
+    X: Floats, weight: Floats, per_unit: Floats, total: Floats, mean: Floats, deviations: Floats
+) -> None:
     """Welford's update, which loses no digits on columns far from 0."""
     for i in range(len(X)):
         row, w = X[i], weight[i]
@@ -160,7 +175,7 @@ def _add_moments(X: Floats, weight: Floats, total: Floats, mean: Floats, deviati
             change = row[j] - mean[j] if seen else 0.0
             share = w / (total[j] + w)
             mean[j] += share * change
-            deviations[j] += total[j] * share * change * change
+            deviations[j] += total[j] * share * (change * per_unit[j]) ** 2
             total[j] += w if seen else 0.0
 
 
@@ -191,7 +206,7 @@ def _descend(
             norm += value * value
             fitted += value * theta[j]
         # No step goes past the point that fits its row, so an outlier cannot make the descent diverge.
-        move = min(steps[i], 1 / max(norm, 1e-300)) * (y[i] - fitted)
+        move = min(steps[i], 1 / max(norm, _TINY)) * (y[i] - fitted)
         for j in range(width + 1):
             moved = theta[j] + move * x[j]
             theta[j] = moved
