@@ -6,11 +6,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import toeplitz
 
-from nanlearn import InputError, NeuMissClassifier, NeuMissRegressor, save
+from nanlearn import InputError, NeuMissClassifier, NeuMissRegressor, load, save
+from nanlearn.beliefs.factor import Factor
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.selection import BAND, SelfMasking
+from nanlearn.heads.losses import Loss
+from nanlearn.methods.linear import Affine
 from nanlearn.methods.neumiss import Network
 from nanlearn.methods.neumiss_start import as_one_gaussian
+from nanlearn.methods.neumiss_weights import Shape, fixed_part, free_part, network_of, unpadded
 
 pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
 
@@ -120,9 +124,27 @@ model.fit([[1], [2], [3]], [1, 2, 3])
     assert 'pip install "nanlearn[neural]"' in run.stderr
 
 
-def test_a_very_wide_table_is_refused():
-    with pytest.raises(InputError, match="up to 1000 columns"):
-        NeuMissRegressor().fit(np.random.default_rng(0).normal(size=(10, 1001)), np.arange(10))
+def test_the_low_rank_form_starts_as_the_factor_models_conditional_mean():
+    rng = np.random.default_rng(0)
+    loadings, noise, slopes = rng.normal(size=(10, 2)), rng.uniform(0.5, 2, 10), rng.normal(size=(10, 1))
+    law, X = Factor(rng.normal(size=10), loadings, noise), rng.normal(size=(50, 10))
+    X[rng.random(X.shape) < 0.4] = np.nan
+    shape, start = Shape("low-rank", 500, Loss()), fixed_part(law)
+    free = free_part(shape, start, Affine(slopes, np.ones(1), 0), (), rng)
+    expected = Gaussian(law.mean, law.covariance).condition(X).mean @ slopes + 1
+    assert_allclose(unpadded(network_of(np, shape, free, start), 10).scores(X), expected, atol=1e-6)
+
+
+def test_a_very_wide_table_gets_the_low_rank_form_and_learns_a_curve(tmp_path):
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(700, 2))
+    X = factors @ rng.normal(size=(2, 1001)) + rng.normal(size=(700, 1001))
+    X[rng.random(X.shape) < 0.5] = np.nan
+    y = factors[:, 0] + factors[:, 1] ** 2
+    model = NeuMissRegressor(depth=8, hidden_layer_sizes=(16,), max_epochs=30).fit(X[:400], y[:400])
+    save(model, tmp_path / "model")
+    lost = np.arange(1001) < 300
+    assert np.mean((load(tmp_path / "model").predict(X[400:], lost) - y[400:]) ** 2) < 0.25 * y.var()
 
 
 @pytest.mark.parametrize(

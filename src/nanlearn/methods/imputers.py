@@ -77,16 +77,19 @@ def fit_fill(imputer: Any, training: Scenario, weight: Floats) -> Fill:
     if imputer == "zero":
         return ConstantFill(-design.centre[cells] / design.scale[cells])
     if imputer == "gaussian":
-        Z = training.cells
-        is_wide = len(cells) > WIDEST_DENSE
-        return GaussianFill(
-            fit_factor(split(Z, weight), guess_factor(Z)) if is_wide else fit_gaussian(Z, weight)
-        )
+        return GaussianFill(fit_law(training.cells, weight))
     if imputer == "mice":
         return _fit_chain(training.cells)
     from sklearn.base import clone
 
     return SuppliedFill(clone(imputer).fit(training.with_absent_gaps()))
+
+
+def fit_law(Z: Floats, weight: Floats, low_rank: bool = False) -> Gaussian | Factor:
+    """By EM, at random. A table too wide for a full covariance always gets a low rank."""
+    if Z.shape[1] > (1 if low_rank else WIDEST_DENSE):
+        return fit_factor(split(Z, weight), guess_factor(Z))
+    return fit_gaussian(Z, weight)
 
 
 def _fit_chain(cells: Floats) -> ChainedFill:

@@ -5,16 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nanlearn.core.chunks import Chunks
+from nanlearn.core.chunks import Chunks, in_memory
 from nanlearn.core.data import Dataset, Floats
 from nanlearn.heads.losses import Loss
 from nanlearn.heads.ridge import Normal, Regressors, Ridge, fit_glm, normal_sums, working_response
 
 LEAST_PENALTY = 1e-6
 """Keeps an unpenalised logistic model finite where the classes are separable."""
-MOST_RELAXATIONS = 8
+RELAXATION, MOST_RELAXATIONS = 3, 8
+"""A logistic model's penalty is divided by the first, up to so many times."""
+LEAST_GAIN = 1e-4
+MOST_LEVERAGE = 0.99
 MOST_OPTIMISM = 2.5
 """Once left-out rows lose this many times more than fitted ones, one step no longer undoes a row."""
+ROUNDING = 1e-13
+"""An eigenvalue below this share of the largest is 0."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,14 @@ class _Totals(NamedTuple):
     targets: Floats
 
 
+class _Listed(NamedTuple):
+    """Their sum holds every row."""
+
+    X: list[Floats]
+    y: list[Floats]
+    weight: list[Floats]
+
+
 def fit_constant(chunks: Chunks[Dataset], loss: Loss) -> Affine:
     """The mean, or the classes' shares, with a zero for each feature's coefficient."""
     return _constant(chunks.sum(_totals, loss), loss)
@@ -51,10 +64,7 @@ def fit_affine(chunks: Chunks[Dataset], loss: Loss, penalised: bool) -> Affine:
     if not len(fit.coef) or loss.n_classes == 1:
         return fit
     if totals.rows < len(fit.coef):
-        # The solution lies in the span of the rows, which is the smaller space.
-        basis = np.linalg.qr(np.vstack(chunks.sum(_rows)).T)[0]
-        fit = fit_affine(chunks.map(_on_basis, basis), loss, penalised)
-        return replace(fit, coef=basis @ fit.coef)
+        return _fit_in_span(Dataset(*map(np.concatenate, chunks.sum(_listed))), loss, penalised)
     # Weights count rows, of which the intercept uses up one.
     ridge = Ridge(chunks.sum(_working_sums, loss, fit)._replace(rows=max(totals.weight - 1, 1)))
     penalty = ridge.likeliest_penalty(known_noise=not loss.is_squared)[0] if penalised else LEAST_PENALTY
@@ -63,6 +73,15 @@ def fit_affine(chunks: Chunks[Dataset], loss: Loss, penalised: bool) -> Affine:
         return Affine(slopes, fit.intercept + shift, 0)
     fit = _refit(chunks, loss, fit, penalty)
     return _relax(chunks, loss, fit, penalty) if penalised else fit
+
+
+def _fit_in_span(data: Dataset, loss: Loss, penalised: bool) -> Affine:
+    """With fewer rows than features, on the rows' principal axes, which hold the solution."""
+    energies, mixes = np.linalg.eigh(data.X @ data.X.T)
+    is_axis = energies > ROUNDING * energies.max()
+    sizes, mixes = np.sqrt(energies[is_axis]), mixes[:, is_axis]
+    fit = fit_affine(in_memory(replace(data, X=mixes * sizes)), loss, penalised)
+    return replace(fit, coef=data.X.T @ (mixes @ (fit.coef / sizes[:, None])))
 
 
 def _refit(chunks: Chunks[Dataset], loss: Loss, fit: Affine, penalty: float) -> Affine:
@@ -75,32 +94,49 @@ def _relax(chunks: Chunks[Dataset], loss: Loss, fit: Affine, penalty: float) -> 
     The likeliest penalty is judged at the constant model's curvature, and is far too strong where the
     classes are nearly separable.
     """
-    deviance = _left_out_deviance(chunks, loss, fit, penalty)
+    left_out = None
     for _ in range(MOST_RELAXATIONS):
-        penalty /= 3
-        trial = _refit(chunks, loss, fit, penalty)
-        previous, deviance = deviance, _left_out_deviance(chunks, loss, trial, penalty)
-        if deviance >= previous * (1 - 1e-4):
+        trial = _refit(chunks, loss, fit, penalty / RELAXATION)
+        # Left-out rows gain less than fitted ones, which on a long table gain next to nothing.
+        if not _gains(*(chunks.sum(deviance, loss, each) for each in (fit, trial))):
+            break
+        before = left_out or _left_out_deviance(chunks, loss, fit, penalty)
+        penalty /= RELAXATION
+        if not _gains(before, left_out := _left_out_deviance(chunks, loss, trial, penalty)):
             break
         fit = trial
     return fit
 
 
+def _gains(before: float, after: float) -> bool:
+    return after < before * (1 - LEAST_GAIN)
+
+
+def deviance(chunk: Dataset, loss: Loss, fit: Affine) -> float:
+    return float(chunk.weight @ loss.deviance(chunk.y, fit.scores(chunk.X)))
+
+
 def _left_out_deviance(chunks: Chunks[Dataset], loss: Loss, fit: Affine, penalty: float) -> float:
     """Leave-one-out, by one Newton step from the full fit in each score. Infinite where that is unsafe."""
-    ridges = [Ridge(chunks.sum(_curvature_sums, loss, fit, score)) for score in range(loss.n_scores)]
-    whitenings = [(ridge.centre, ridge.axes / np.sqrt(ridge.energies + penalty)) for ridge in ridges]
-    left_out, fitted = chunks.sum(_left_out, loss, fit, whitenings)
+    roots = [_root(chunks.sum(_curvature_sums, loss, fit, score), penalty) for score in range(loss.n_scores)]
+    left_out, fitted = chunks.sum(_left_out, loss, fit, roots)
     return float(left_out) if left_out < MOST_OPTIMISM * fitted else np.inf
 
 
-def _left_out(chunk: Dataset, loss: Loss, fit: Affine, whitenings: list[tuple[Floats, Floats]]) -> Floats:
+def _root(sums: Normal, penalty: float) -> tuple[Floats, Floats]:
+    """The features' centre, and the inverse Cholesky factor of their penalised squares about it."""
+    from scipy.linalg.lapack import dtrtri
+
+    identity = np.eye(len(sums.features))
+    curvature = sums.centred(identity.diagonal())[0] + penalty * identity
+    return sums.centre, dtrtri(np.linalg.cholesky(curvature).T)[0]
+
+
+def _left_out(chunk: Dataset, loss: Loss, fit: Affine, roots: list[tuple[Floats, Floats]]) -> Floats:
     scores = fit.scores(chunk.X)
     residuals, curvature = loss.derivatives(chunk.y, scores)
-    variance = np.column_stack(
-        [np.sum(((chunk.X - centre) @ axes) ** 2, axis=1) for centre, axes in whitenings]
-    )
-    left_out = scores - residuals * variance / np.maximum(1 - curvature * variance, 0.01)
+    variance = np.column_stack([np.sum(((chunk.X - centre) @ root) ** 2, axis=1) for centre, root in roots])
+    left_out = scores - residuals * variance / np.maximum(1 - curvature * variance, 1 - MOST_LEVERAGE)
     return np.array([chunk.weight @ loss.deviance(chunk.y, each) for each in (left_out, scores)])
 
 
@@ -117,12 +153,8 @@ def _constant(totals: _Totals, loss: Loss) -> Affine:
     return Affine(np.zeros((len(totals.features), loss.n_scores)), intercept, loss.n_classes)
 
 
-def _rows(chunk: Dataset) -> list[Floats]:
-    return [chunk.X]
-
-
-def _on_basis(chunk: Dataset, basis: Floats) -> Dataset:
-    return replace(chunk, X=chunk.X @ basis)
+def _listed(chunk: Dataset) -> _Listed:
+    return _Listed([chunk.X], [chunk.y], [chunk.weight])
 
 
 def _working_sums(chunk: Dataset, loss: Loss, fit: Affine) -> Normal:
@@ -141,6 +173,6 @@ def _regressors(chunk: Dataset) -> Regressors:
 
 
 def _least_norm(ridge: Ridge) -> tuple[Floats, Floats]:
-    energies = np.where(ridge.energies > 1e-13 * ridge.energies.max(), ridge.energies, np.inf)
+    energies = np.where(ridge.energies > ROUNDING * ridge.energies.max(), ridge.energies, np.inf)
     slopes = ridge.axes @ (ridge.projections / energies[:, None])
-    return slopes, ridge.target_centre - ridge.centre @ slopes
+    return slopes, ridge.sums.intercept(slopes)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nanlearn.beliefs.factor import Factor
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.core.data import Floats, Rows
 from nanlearn.heads.losses import Loss
@@ -26,6 +27,8 @@ class Network:
     mix : (D, D) in the original form, else None.
     coef, intercept : (D, K) and (K,), the linear head.
     weights, biases : a ReLU network whose output is added to the linear head's. Empty for none.
+    low_rank : whether the shared matrix is `layers @ mix`, of shapes (D, r) and (r, D). It then acts on the
+        gaps, so that h is the filled row, and the ReLU network reads its r factors.
     """
 
     depth: int
@@ -36,6 +39,7 @@ class Network:
     intercept: Floats
     weights: tuple[Floats, ...] = ()
     biases: tuple[Floats, ...] = ()
+    low_rank: bool = False
 
     def __post_init__(self) -> None:
         if not 0 <= self.depth <= MAX_DEPTH:
@@ -49,7 +53,12 @@ class Network:
     def forward(self, x: Any, observed: Any, loop: Callable[..., Any]) -> Any:
         """x : zero-filled rows. observed : 1 or 0. loop : like `jax.lax.fori_loop`."""
         first = observed * (x - self.mean)
-        if self.mix is None:
+        if self.low_rank:
+            last = loop(
+                0, self.depth, lambda _, h: (1 - observed) * (h @ self.layers @ self.mix) + first, first
+            )
+            features = self.mean + last
+        elif self.mix is None:
             features = loop(0, self.depth, lambda _, h: observed * (h @ self.layers) + first, first)
         else:
             # The original form has no skip connection in its first layer.
@@ -59,7 +68,11 @@ class Network:
             last = loop(0, self.depth, layer, first) if self.depth else first
             features = x + (1 - observed) * (self.mean + last @ self.mix)
         linear = features @ self.coef + self.intercept
-        return linear + _perceptron(features, self.weights, self.biases) if self.weights else linear
+        if not self.weights:
+            return linear
+        return linear + _perceptron(
+            last @ self.layers if self.low_rank else features, self.weights, self.biases
+        )
 
 
 def _loop(start: int, stop: int, body: Callable[[int, Floats], Floats], state: Floats) -> Floats:
@@ -83,7 +96,7 @@ class NeuMiss:
     """
 
     filling: ZeroFilling
-    gaussian: Gaussian
+    gaussian: Gaussian | Factor
     network: Network
     n_classes: int
     offset: float

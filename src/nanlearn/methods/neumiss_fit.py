@@ -1,26 +1,32 @@
 """Fit NeuMiss: start from EM and a linear head, then descend for as long as held-out rows gain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 import numpy as np
 
-from nanlearn.beliefs.em import fit_gaussian
+from nanlearn.beliefs.factor import Factor
 from nanlearn.beliefs.gaussian import Gaussian
+from nanlearn.beliefs.model import target_units
 from nanlearn.core.chunks import in_memory
 from nanlearn.core.data import Dataset, Ints, Rows, Task
-from nanlearn.core.errors import InputError
 from nanlearn.core.progress import report_progress
 from nanlearn.core.threads import checkpoint
 from nanlearn.heads.losses import Loss
+from nanlearn.methods.imputers import fit_law
 from nanlearn.methods.linear import Affine
 from nanlearn.methods.neumiss import Network, NeuMiss
 from nanlearn.methods.neumiss_start import best_start
+from nanlearn.methods.neumiss_weights import Shape, fixed_part, free_part
 from nanlearn.methods.zero_filling import fit_zero_filling
 
-FORMS = ("shared", "original")
-MOST_COLUMNS = 1000
-"""A step costs the cube of the width."""
+FORMS = ("shared", "original", "low-rank")
+DEPTH_CELLS = 4000
+"""Over the width, the default depth. Correlated columns need a long series, but a layer costs width^2."""
+LEAST_DEPTH = {"shared": 10, "original": 10, "low-rank": 20}
+MOST_DEPTH = {"shared": 100, "original": 20, "low-rank": 100}
+"""Unshared layers add noise."""
+SMALL_BATCH, LARGE_BATCH, LONG_TABLE = 64, 256, 2000
 LEAST_STEPS = 8
 """An epoch on a small table passes over it several times, to make this many steps."""
 MOST_STEPS = 400
@@ -52,51 +58,40 @@ def fit_neumiss(data: Dataset, task: Task, schedule: Schedule, rng: np.random.Ge
             "A saved NeuMiss model predicts without them."
         )
     loss, filling = Loss(task.n_classes), fit_zero_filling(data, task.levels, in_memory(data))
-    if len(filling.cells) > MOST_COLUMNS:
-        raise InputError(
-            f"NeuMiss takes up to {MOST_COLUMNS} columns, a category's levels included, but this table has "
-            f"{len(filling.cells):,}. Auto and ZeroImputedSGDRegressor suit wide tables."
-        )
-    offset, scale = _target_units(data) if loss.is_squared else (0.0, 1.0)
+    offset, scale = target_units(data, None) if loss.is_squared else (0.0, 1.0)
     data = Dataset(filling.scenario(Rows(data.X)).cells, (data.y - offset) / scale, data.weight)
-    gaussian = fit_gaussian(data.X, data.weight)
-    start, head = best_start(data, loss, gaussian, rng)
+    law = fit_law(data.X, data.weight, low_rank=schedule.form == "low-rank")
+    start, head = best_start(data, loss, law, rng)
     if filling.design.width:
         network, losses = _train(data, loss, start, head, schedule, rng)
     else:
-        network, losses = Network(0, gaussian.mean, gaussian.covariance, None, head.coef, head.intercept), []
-    return NeuMiss(filling, gaussian, network, task.n_classes, offset, scale, np.array(losses) * scale**2)
+        network, losses = Network(0, law.mean, law.covariance, None, head.coef, head.intercept), []
+    return NeuMiss(filling, law, network, task.n_classes, offset, scale, np.array(losses) * scale**2)
 
 
-def _target_units(data: Dataset) -> tuple[float, float]:
-    mean = float(np.average(data.y, weights=data.weight))
-    return mean, float(np.average((data.y - mean) ** 2, weights=data.weight)) ** 0.5 or 1.0
-
-
-def _default_depth(form: str, width: int) -> int:
-    """Correlated columns need a long series, but a layer costs width^2, and unshared ones add noise too."""
-    return int(np.clip(4000 // width, 10, 100 if form == "shared" else 20))
+def _shape(law: Gaussian | Factor, loss: Loss, schedule: Schedule) -> Shape:
+    form = "low-rank" if isinstance(law, Factor) else "original" if schedule.form == "original" else "shared"
+    usual = int(np.clip(DEPTH_CELLS // len(law.mean), LEAST_DEPTH[form], MOST_DEPTH[form]))
+    return Shape(form, usual if schedule.depth is None else schedule.depth, loss)
 
 
 def _train(
-    data: Dataset, loss: Loss, gaussian: Gaussian, head: Affine, schedule: Schedule, rng: np.random.Generator
+    data: Dataset,
+    loss: Loss,
+    law: Gaussian | Factor,
+    head: Affine,
+    schedule: Schedule,
+    rng: np.random.Generator,
 ) -> tuple[Network, list[float]]:
     """The best network, and the validation loss at the start and after each epoch."""
-    from nanlearn.methods.neumiss_descent import Descent, Shape
+    from nanlearn.methods.neumiss_descent import Descent
 
-    depth = _default_depth(schedule.form, len(head.coef)) if schedule.depth is None else schedule.depth
-    descent = Descent(
-        Shape(depth, schedule.form == "shared", loss),
-        gaussian,
-        head,
-        schedule.hidden,
-        schedule.learning_rate,
-        schedule.weight_decay,
-        rng,
-    )
+    shape, start = _shape(law, loss, schedule), fixed_part(law)
+    free = free_part(shape, start, head, schedule.hidden, rng)
+    descent = Descent(shape, len(law.mean), start, free, schedule.learning_rate, schedule.weight_decay)
     held_out, rows = _split(len(data), schedule.validation_fraction, rng)
-    validation, targets, weight = data[held_out], loss.targets(data.y), data.weight / data.weight.mean()
-    batch_size = schedule.batch_size or (256 if len(data) >= 2000 else 64)
+    validation, data = data[held_out], replace(data, weight=data.weight / data.weight.mean())
+    batch_size = schedule.batch_size or (LARGE_BATCH if len(data) >= LONG_TABLE else SMALL_BATCH)
 
     def score(network: Network) -> float:
         losses = loss.of_mean(validation.y, loss.mean(network.scores(validation.X)))
@@ -107,7 +102,7 @@ def _train(
     for epoch in range(1, schedule.max_epochs + 1):
         checkpoint()
         report_progress("NeuMiss", epoch / schedule.max_epochs)
-        descent.step(data.X, targets, weight, _batches(rows, batch_size, rng))
+        descent.step(data, _batches(rows, batch_size, rng))
         network, lowest = descent.network(), min(losses)
         losses.append(score(network))
         best = network if losses[-1] < lowest else best

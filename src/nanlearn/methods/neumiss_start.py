@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nanlearn.beliefs.em import split
+from nanlearn.beliefs.factor import Factor
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.kernel import lay_out
 from nanlearn.beliefs.selection import SelfMasking
@@ -12,7 +13,7 @@ from nanlearn.beliefs.selection_em import fit_self_masking
 from nanlearn.core.chunks import in_memory
 from nanlearn.core.data import Dataset, Floats
 from nanlearn.heads.losses import Loss
-from nanlearn.methods.linear import Affine, fit_affine
+from nanlearn.methods.linear import Affine, deviance, fit_affine
 
 SELF_MASKING_CELLS = 2**18
 """Self-masking EM has a belief for each row rather than each pattern, so it gets a sample of this size."""
@@ -23,12 +24,12 @@ SHARPEST = 10.0
 
 
 def best_start(
-    data: Dataset, loss: Loss, at_random: Gaussian, rng: np.random.Generator
-) -> tuple[Gaussian, Affine]:
+    data: Dataset, loss: Loss, at_random: Gaussian | Factor, rng: np.random.Generator
+) -> tuple[Gaussian | Factor, Affine]:
     """The fit at random, or that in which columns hide their own values: whichever predicts y better."""
     candidates = [at_random]
     width = data.X.shape[1]
-    if width <= SELF_MASKING_WIDTH and np.isnan(data.X).any():
+    if isinstance(at_random, Gaussian) and width <= SELF_MASKING_WIDTH and np.isnan(data.X).any():
         sample = data[rng.permutation(len(data))[: SELF_MASKING_CELLS // width]]
         law = fit_self_masking(split(sample.X, sample.weight), at_random, width)
         candidates.append(as_one_gaussian(law, sample.X))
@@ -50,7 +51,8 @@ def as_one_gaussian(law: SelfMasking, Z: Floats) -> Gaussian:
     _, mean, variance = law.tilt(belief, gaps)
     pull, sharpness = np.zeros((2, Z.shape[1]))
     for j in np.flatnonzero(gaps.any(axis=0)):
-        before, after, v = (array[gaps[:, j], j] for array in (mean, belief.mean, variance))
+        own = belief.layout.columns == j
+        before, after, v = mean[own], belief.mean[gaps[:, j], j], variance[own]
         slope = np.linalg.lstsq(np.column_stack([v, -v * after]), after - before)[0][1]
         sharpness[j] = np.clip(slope, 0, SHARPEST)
         pull[j] = v @ (after - before + sharpness[j] * v * after) / (v @ v)
@@ -58,15 +60,11 @@ def as_one_gaussian(law: SelfMasking, Z: Floats) -> Gaussian:
     return Gaussian(covariance @ (law.gaussian.precision @ law.mean + pull), (covariance + covariance.T) / 2)
 
 
-def _with_head(data: Dataset, loss: Loss, gaussian: Gaussian) -> tuple[float, Affine]:
+def _with_head(data: Dataset, loss: Loss, gaussian: Gaussian | Factor) -> tuple[float, Affine]:
     filled = in_memory(data).map(_filled, gaussian)
     head = fit_affine(filled, loss, penalised=True)
-    return filled.sum(_deviance, loss, head), head
+    return filled.sum(deviance, loss, head), head
 
 
-def _filled(chunk: Dataset, gaussian: Gaussian) -> Dataset:
+def _filled(chunk: Dataset, gaussian: Gaussian | Factor) -> Dataset:
     return replace(chunk, X=gaussian.condition(chunk.X).mean)
-
-
-def _deviance(chunk: Dataset, loss: Loss, head: Affine) -> float:
-    return float(chunk.weight @ loss.deviance(chunk.y, head.scores(chunk.X)))

@@ -96,7 +96,7 @@ class PatternByPattern:
         found, loss = pattern >= 0, Loss(self.base.n_classes)
         features, pattern = scenario.features[found], pattern[found]
         scores = self.base.scores(features)
-        scores += corrections(features[:, self.filling.cells], self.slopes[pattern], self.offsets[pattern])
+        scores += _corrections(features[:, self.filling.cells], self.slopes[pattern], self.offsets[pattern])
         means = np.empty((len(found), max(loss.n_classes, 1)))
         means[found] = loss.mean(scores.clip(-self.clip, self.clip))
         if not found.all():
@@ -128,11 +128,11 @@ class PatternByPattern:
         gaps = masks[:, design.source]
         origin = ((design.state == ABSENT) * gaps - design.centre) / design.scale
         origin[:, : design.n_quantities] *= ~gaps[:, : design.n_quantities]
-        intercepts = self.base.intercept + corrections(origin, coef, self.offsets)
+        intercepts = self.base.intercept + _corrections(origin, coef, self.offsets)
         varying = varying_columns(design, masks)[:, :, None]
         return np.where(varying, coef / design.scale[:, None], np.nan), intercepts
 
 
-def corrections(cells: Floats, slopes: Floats, offsets: Floats) -> Floats:
+def _corrections(cells: Floats, slopes: Floats, offsets: Floats) -> Floats:
     """(n, C), and each row's own (n, C, K) and (n, K) -> (n, K)."""
     return np.einsum("nc,nck->nk", cells, slopes) + offsets

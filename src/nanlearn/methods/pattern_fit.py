@@ -1,36 +1,27 @@
 """Fit pattern by pattern, from sums over chunks.
 
 One pass counts the patterns, and one sums the squares in those that get a model. A classifier then takes
-a pass for each Newton step, on the patterns that have not settled.
+a pass for each step of L-BFGS, on the patterns that have not settled.
 """
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows, Task
-from nanlearn.core.threads import checkpoint
 from nanlearn.heads.losses import Loss
 from nanlearn.methods.linear import LEAST_PENALTY, Affine, fit_affine, fit_constant
-from nanlearn.methods.pattern import (
-    PatternByPattern,
-    PatternIndex,
-    corrections,
-    pattern_keys,
-    varying_columns,
-    within,
-)
-from nanlearn.methods.pattern_blocks import Block, choose_penalties, decompose
-from nanlearn.methods.piles import Pile, by_key, same_squares, same_sums
+from nanlearn.methods.lockstep import minimise_each
+from nanlearn.methods.pattern import PatternByPattern, PatternIndex, pattern_keys, varying_columns, within
+from nanlearn.methods.pattern_blocks import Blocks, choose_penalties, decompose
+from nanlearn.methods.piles import Keyed, Pile, by_key, same_squares, same_sums
 from nanlearn.methods.supplied import Supplied, fit_supplied
 from nanlearn.methods.zero_filling import ZeroFilling, fit_zero_filling
 
 FALLBACKS = ("linear", "mean", "zero")
-MAX_PASSES = 30
-SETTLED = 1e-3
-"""A pattern is done when a step would lower its deviance by less than this."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +36,7 @@ class PatternRule:
 
 
 class _Members(NamedTuple):
-    """The rows of a chunk whose pattern gets a model, with the base model's scores."""
+    """The rows of a chunk whose pattern gets a model, with the base model's scores. `cells` start with 1."""
 
     pattern: Ints
     cells: Floats
@@ -55,16 +46,7 @@ class _Members(NamedTuple):
 
     def among(self, patterns: Bools) -> "_Members":
         rows = patterns[self.pattern]
-        return _Members(
-            self.pattern[rows], self.cells[rows], self.scores[rows], self.y[rows], self.weight[rows]
-        )
-
-
-class _Sums(NamedTuple):
-    """squares : keyed by pattern * n_scores + score. deviance : keyed by pattern."""
-
-    squares: Pile
-    deviance: Pile
+        return self if rows.all() else _Members._make(field[rows] for field in map(np.asarray, self))
 
 
 def fit_patterns(sample: Dataset, chunks: Chunks[Dataset], task: Task, rule: PatternRule) -> PatternByPattern:
@@ -72,20 +54,14 @@ def fit_patterns(sample: Dataset, chunks: Chunks[Dataset], task: Task, rule: Pat
     loss, filling = Loss(task.n_classes), fit_zero_filling(sample, task.levels, chunks)
     base, fallback = _fit_pooled(sample, chunks, filling, loss, rule)
     index, counts = _frequent_patterns(chunks, filling, task, rule)
-    model = PatternByPattern(
-        filling,
-        index,
-        counts,
-        base,
-        np.zeros((len(counts), len(filling.cells), loss.n_scores)),
-        np.zeros((len(counts), loss.n_scores)),
-        fallback,
-        stand_in=isinstance(rule.fallback, str) and rule.fallback == "linear",
-        clip=rule.clip,
-    )
-    if not len(counts) or task.n_classes == 1:
-        return model
-    return _correct(model, chunks.map(_members, filling, index, base), loss, rule.shrinkage)
+    corrections = np.zeros((len(counts), 1 + len(filling.cells), loss.n_scores))
+    if len(counts) and task.n_classes != 1:
+        members = chunks.map(_members, filling, index, base)
+        varying = varying_columns(filling.design, index.masks)[:, filling.cells]
+        corrections = _fit_corrections(members, varying, loss, rule.shrinkage)
+    slopes, offsets = corrections[:, 1:].copy(), corrections[:, 0].copy()
+    stand_in = rule.fallback == "linear"
+    return PatternByPattern(filling, index, counts, base, slopes, offsets, fallback, stand_in, rule.clip)
 
 
 def _fit_pooled(
@@ -131,96 +107,72 @@ def _count(chunk: Dataset, read: Bools, limits: Floats) -> Pile:
 def _members(chunk: Dataset, filling: ZeroFilling, index: PatternIndex, base: Affine) -> _Members:
     pattern = index.find(chunk.X, np.isnan(chunk.X))
     members = _zero_filled(chunk[pattern >= 0], filling)
-    cells = members.X.take(filling.cells, axis=1)
+    cells = np.column_stack([np.ones(len(members)), members.X.take(filling.cells, axis=1)])
     return _Members(pattern[pattern >= 0], cells, base.scores(members.X), members.y, members.weight)
 
 
-def _statistics(members: _Members, loss: Loss, slopes: Floats, offsets: Floats, active: Bools) -> _Sums:
-    """The weighted least-squares problem whose solution is the next Newton step."""
-    pattern, cells, scores, y, weight = members if active.all() else members.among(active)
-    scores = scores + corrections(cells, slopes[pattern], offsets[pattern])
-    residuals, curvature = loss.derivatives(y, scores)
-    rows = np.empty((len(y), loss.n_scores, cells.shape[1] + 2))
-    rows[..., 0], rows[..., 1:-1], rows[..., -1] = 1, cells[:, None], residuals / curvature
-    rows *= np.sqrt(weight[:, None] * curvature)[..., None]
-    keys = pattern[:, None] * loss.n_scores + np.arange(loss.n_scores)
-    return _Sums(
-        Pile.of(same_squares, keys.ravel(), rows.reshape(-1, rows.shape[2])),
-        Pile.of(same_sums, pattern, (weight * loss.deviance(y, scores))[:, None]),
-    )
-
-
-def _correct(
-    model: PatternByPattern, members: Chunks[_Members], loss: Loss, shrinkage: float | None
-) -> PatternByPattern:
-    sums = members.sum(_statistics, loss, model.slopes, model.offsets, np.ones(len(model.counts), bool))
-    varying = varying_columns(model.filling.design, model.index.masks)[:, model.filling.cells]
-    blocks = [
-        decompose(rows, np.flatnonzero(varying[key // loss.n_scores]))
-        for key, rows in by_key(sums.squares.joined())
-    ]
+def _fit_corrections(
+    members: Chunks[_Members], varying: Bools, loss: Loss, shrinkage: float | None
+) -> Floats:
+    """(p, 1 + C, K): what each pattern adds to the base model's intercepts, then to its slopes."""
+    places = [np.flatnonzero(row) for row in np.insert(varying, 0, True, axis=1)]
+    problems = by_key(members.sum(_squares, loss).joined())
+    blocks = decompose(((rows, places[key // loss.n_scores]) for key, rows in problems), 1 + varying.shape[1])
     if shrinkage is None:
         penalties = choose_penalties(blocks, noise_is_known=not loss.is_squared)
     else:
-        penalty = shrinkage if loss.is_squared else max(shrinkage, LEAST_PENALTY)
-        penalties = [np.full(len(block.spread), penalty) for block in blocks]
-    solutions: list[Floats] = [
-        block.pull / (block.spread + penalty) for block, penalty in zip(blocks, penalties, strict=True)
-    ]
-    if not loss.is_squared:
-        deviance = sums.deviance.squeezed().rows[:, 0]
-        solutions = _newton(model, members, loss, blocks, penalties, solutions, deviance)
-    return _solved(model, blocks, solutions)
+        penalties = np.full(len(blocks.spread), max(shrinkage, 0 if loss.is_squared else LEAST_PENALTY))
+    if loss.is_squared:
+        return _on_cells(blocks, blocks.pull / (blocks.spread + penalties), loss)
+    return _on_cells(blocks, _descend(members, loss, blocks, penalties), loss)
 
 
-def _solved(model: PatternByPattern, blocks: list[Block], solutions: list[Floats]) -> PatternByPattern:
-    slopes, offsets = np.zeros_like(model.slopes), np.zeros_like(model.offsets)
-    for key, (block, solution) in enumerate(zip(blocks, solutions, strict=True)):
-        pattern, score = divmod(key, offsets.shape[1])
-        slopes[pattern, block.columns, score], offsets[pattern, score] = block.affine(solution)
-    return replace(model, slopes=slopes, offsets=offsets)
+def _squares(members: _Members, loss: Loss) -> Pile:
+    """The least squares that give a Newton step from the base, keyed by pattern * n_scores + score."""
+    pattern, cells, scores, y, weight = members
+    residuals, curvature = loss.derivatives(y, scores)
+    roots = np.sqrt(weight[:, None] * curvature)
+    rows = np.empty((len(y), loss.n_scores, cells.shape[1] + 1))
+    np.multiply(cells[:, None], roots[..., None], out=rows[..., :-1])
+    rows[..., -1] = roots * residuals / curvature
+    keys = pattern[:, None] * loss.n_scores + np.arange(loss.n_scores)
+    return Pile.of(same_squares, keys.ravel(), rows.reshape(-1, rows.shape[2]))
 
 
-def _newton(
-    model: PatternByPattern,
-    members: Chunks[_Members],
-    loss: Loss,
-    blocks: list[Block],
-    penalties: list[Floats],
-    steps: list[Floats],
-    best: Floats,
-) -> list[Floats]:
-    """From 0, where the objectives are `best`. A pattern halves any step that does not lower its own."""
-    # With several scores each is stepped as if the others stood still, which can overshoot up to twofold.
-    share = 1.0 if loss.n_scores == 1 else 2 / 3
-    solutions, steps = [0 * step for step in steps], [share * step for step in steps]
-    active = np.ones(len(best), bool)
-    for _ in range(MAX_PASSES):
-        checkpoint()
-        trials: list[Floats] = [solution + step for solution, step in zip(solutions, steps, strict=True)]
-        trial = _solved(model, blocks, trials)
-        sums = members.sum(_statistics, loss, trial.slopes, trial.offsets, active)
-        objective = np.reshape(
-            [p @ t**2 for p, t in zip(penalties, trials, strict=True)], (len(best), -1)
-        ).sum(1)
-        objective[active] += sums.deviance.squeezed().rows[:, 0]
-        improved = active & (objective <= best + 1e-3 * SETTLED)
-        best, gain = np.where(improved, objective, best), np.zeros(len(best))
-        for key, rows in by_key(sums.squares.joined()):
-            pattern = key // loss.n_scores
-            if not improved[pattern]:
-                steps[key] = steps[key] / 2
-                continue
-            predictors = blocks[key].on_axes(rows)
-            descent = rows[:, -1] @ predictors - penalties[key] * trials[key]
-            step = share * np.linalg.solve(predictors.T @ predictors + np.diag(penalties[key]), descent)
-            solutions[key], steps[key] = trials[key], step
-            gain[pattern] += descent @ step
-        active &= ~improved | (gain > SETTLED)
-        if not active.any():
-            break
-    # A settled pattern's last step is too small to need checking.
-    return [
-        s + step * ~active[key // loss.n_scores]
-        for key, (s, step) in enumerate(zip(solutions, steps, strict=True))
-    ]
+def _on_cells(blocks: Blocks, solution: Floats, loss: Loss) -> Floats:
+    n_patterns = len(blocks.starts) // loss.n_scores
+    return (blocks.basis @ solution).reshape(n_patterns, loss.n_scores, -1).swapaxes(1, 2).copy()
+
+
+def _descend(members: Chunks[_Members], loss: Loss, blocks: Blocks, penalties: Floats) -> Floats:
+    """Minimise each pattern's penalised deviance, on axes scaled so that the first step is Newton's."""
+    starts, unit = blocks.starts[:: loss.n_scores], 1 / np.sqrt(blocks.spread + penalties)
+
+    def objective(point: Floats, active: Bools) -> tuple[Floats, Floats]:
+        solution = unit * point
+        corrections = _on_cells(blocks, solution, loss)
+        sums = np.zeros((len(starts), 1 + corrections[0].size))
+        sums[active] = members.sum(_deviance_and_pull, loss, corrections, active).squeezed().rows
+        pull = blocks.basis.T @ sums[:, 1:].ravel() - penalties * solution
+        return (sums[:, 0] + np.add.reduceat(penalties * solution**2, starts)) / 2, -unit * pull
+
+    return unit * minimise_each(objective, np.diff(starts, append=len(unit)))
+
+
+def _deviance_and_pull(members: _Members, loss: Loss, corrections: Floats, active: Bools) -> Pile:
+    """By pattern: the deviance, then for each score the cells times the residuals."""
+    pattern, cells, scores, y, weight = members.among(active)
+    present, of_row = np.unique(pattern, return_inverse=True)
+    # Each row has its cells in its own pattern's columns.
+    width = cells.shape[1]
+    entries = (
+        cells.ravel(),
+        (of_row[:, None] * width + np.arange(width)).ravel(),
+        width * np.arange(len(y) + 1),
+    )
+    spread_out = csr_array(entries, shape=(len(y), len(present) * width))
+    scores = scores + spread_out @ corrections[present].reshape(-1, loss.n_scores)
+    pull = spread_out.T @ (weight[:, None] * (loss.targets(y) - loss.expected(scores)))
+    pull = pull.reshape(-1, width, loss.n_scores).swapaxes(1, 2).reshape(-1, width * loss.n_scores)
+    deviance = np.bincount(of_row, weight * loss.deviance(y, scores))
+    return Pile(same_sums, (Keyed(present, np.column_stack([deviance, pull])),))

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nanlearn.core.data import Floats
+from nanlearn.core.data import Floats, Ints
 
 SLACK_CELLS = 2**25
 """A pile is squeezed once it has grown by this much, and doubled."""
+FEW_ROWS = 32
+"""Saving fewer than this does not pay for a factorisation."""
 
 
 class Keyed(NamedTuple):
@@ -46,8 +48,8 @@ class Pile:
 
 def same_sums(keyed: Keyed) -> Keyed:
     """One row a key, in order: the sum of its rows."""
-    keys, of_row = np.unique(keyed.keys, return_inverse=True)
-    return Keyed(keys, np.column_stack([np.bincount(of_row, column) for column in keyed.rows.T]))
+    keys, order, starts = _grouped(keyed.keys)
+    return Keyed(keys, np.add.reduceat(keyed.rows.take(order, axis=0), starts))
 
 
 def same_squares(keyed: Keyed) -> Keyed:
@@ -56,7 +58,7 @@ def same_squares(keyed: Keyed) -> Keyed:
     So a pattern never takes more room than its rows, nor much more than its Gram matrix.
     """
     keys, of_row, counts = np.unique(keyed.keys, return_inverse=True, return_counts=True)
-    many = (counts > 2 * keyed.rows.shape[1] + 32)[of_row]
+    many = (counts > 2 * keyed.rows.shape[1] + FEW_ROWS)[of_row]
     if not many.any():
         return keyed
     parts = [Keyed(keyed.keys[~many], keyed.rows[~many])]
@@ -67,7 +69,13 @@ def same_squares(keyed: Keyed) -> Keyed:
 
 
 def by_key(keyed: Keyed) -> Iterator[tuple[Any, Floats]]:
-    order = np.argsort(keyed.keys, kind="stable")
-    keys, starts = np.unique(keyed.keys[order], return_index=True)
+    keys, order, starts = _grouped(keyed.keys)
     for key, (start, stop) in zip(keys, pairwise([*starts, len(order)]), strict=True):
         yield key, keyed.rows.take(order[start:stop], axis=0)
+
+
+def _grouped(keys: NDArray[Any]) -> tuple[NDArray[Any], Ints, Ints]:
+    """The distinct keys, the order that sorts all the keys, and where in it each distinct one starts."""
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return distinct, order, starts

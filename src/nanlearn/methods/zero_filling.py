@@ -22,6 +22,8 @@ from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
 from nanlearn.heads.draws import even_noise
 
+LEAST_SHRINKAGE = 1e-7
+
 
 @dataclass(frozen=True)
 class ZeroFilling:
@@ -139,7 +141,7 @@ def fit_zero_filling(sample: Dataset, levels: tuple[int, ...], chunks: Chunks[Da
         return ZeroFilling(design, fit_factor(chunks.map(_features, design), start))
     rows, gram = chunks.sum(_squares, design)
     # The columns are centred. One imaginary row for each keeps their covariance regular.
-    shrunk = gram + np.diag((design.width / rows + 1e-7) * gram.diagonal())
+    shrunk = gram + np.diag((design.width / rows + LEAST_SHRINKAGE) * gram.diagonal())
     return ZeroFilling(design, Gaussian(np.zeros(design.width), shrunk / rows))
 
 
