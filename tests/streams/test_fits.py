@@ -19,6 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import nanlearn
 from nanlearn import DataNotice, InputError, memory_budget
+from nanlearn.estimators import gaussian
 from nanlearn.streams import Files, spool
 from nanlearn.streams.roles import Special
 from nanlearn.streams.scan import gather
@@ -35,8 +36,10 @@ def folder(tmp_path):
     return write_folder(visits()[[*COLUMNS, "y"]], tmp_path / "visits")
 
 
-@pytest.mark.parametrize("suffix", [".parquet", ".csv"])
-@pytest.mark.parametrize("name", EXACT)
+@pytest.mark.parametrize(
+    ("name", "suffix"),
+    [*((name, ".parquet") for name in EXACT), ("gaussian", ".csv"), ("pattern-classes", ".csv")],
+)
 def test_a_streamed_fit_is_the_fit_in_memory(name, suffix, tmp_path):
     table, target = table_for(EXACT[name]())
     folder = write_folder(table, tmp_path / "visits", suffix)
@@ -54,8 +57,16 @@ def test_classes_are_balanced_over_all_rows(tmp_path):
     X, y = visits()[COLUMNS], visits().y > 103
     folder = write_folder(X.assign(y=y), tmp_path / "visits")
     estimator = nanlearn.GaussianClassifier(mechanism="random", class_weight="balanced", **FIXED)
-    # The penalty is chosen on the sample, so the two fits are close, not equal.
-    assert_allclose(outputs(estimator.fit(folder, "y")), outputs(estimator.fit(X, y)), atol=0.02)
+    assert_allclose(outputs(estimator.fit(folder, "y")), outputs(estimator.fit(X, y)), atol=1e-8)
+
+
+@pytest.mark.parametrize("size", [3000, N_ROWS])
+def test_the_gaussian_choices_and_intervals_ignore_the_budget(size, folder, monkeypatch):
+    monkeypatch.setattr(gaussian, "MOST_SAMPLED", size)
+    X = visits()[COLUMNS]
+    streamed, whole = (nanlearn.GaussianRegressor().fit(*table) for table in [(folder, "y"), (X, visits().y)])
+    assert streamed.model_.sampled_rows == size
+    assert_allclose(streamed.predict_interval(X[::30]), whole.predict_interval(X[::30]), rtol=0, atol=1e-8)
 
 
 @pytest.mark.parametrize("suffix", [".parquet", ".csv", ".csv.gz"])

@@ -4,7 +4,7 @@ A concrete estimator declares its parameters, among them `missing_codes`, `categ
 implements `_fit_predictor`. One whose `fit` differs (it takes groups, has no target, or comes in parts)
 calls `_read` and sets `model_` itself:
 
-    with self._threads():
+    with self._fit_threads():
         training = self._read(X, y, sample_weight)
         self.model_ = training.model(fit(training.data, training.task, training.stream))
 
@@ -29,7 +29,7 @@ from sklearn.utils import Tags
 from nanlearn.core.data import Bools, Dataset, Floats, Predictor, Rows, Task
 from nanlearn.core.errors import InputError
 from nanlearn.core.threads import thread_limit
-from nanlearn.estimators.common import generator
+from nanlearn.estimators.common import require, seed_from
 from nanlearn.estimators.notebook import NotebookEstimator
 from nanlearn.estimators.sources import gather_named
 from nanlearn.estimators.training import TrainingSet, encode_training
@@ -93,6 +93,10 @@ class TableEstimator(NotebookEstimator):
         except AttributeError:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
 
+    @property
+    def _trusts_rare_gaps(self) -> bool:
+        return False
+
     def _read(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, *, reset: bool = True
     ) -> TrainingSet:
@@ -108,13 +112,14 @@ class TableEstimator(NotebookEstimator):
             task=self._task,
             missing_codes=self.missing_codes,
             categorical=self.categorical,
+            trusts_rare_gaps=self._trusts_rare_gaps,
             fitted=None if reset else self._model,
         )
 
     def _gather(self, source: Any, y: Any, sample_weight: Any, groups: Any) -> Gathered:
         if self._task and y is None:
             raise InputError('With a path or a Dask dataframe, name the target: fit(source, "column").')
-        seed = int(generator(getattr(self, "random_state", 0)).integers(2**31))
+        seed = seed_from(getattr(self, "random_state", 0))
         columns = {"y": y, "sample_weight": sample_weight, "groups": groups}
         return gather_named(source, columns, self.missing_codes, self.categorical, seed)
 
@@ -126,13 +131,15 @@ class TableEstimator(NotebookEstimator):
                     f"To fit again, give it anew with set_params({name}=...)."
                 )
 
+    def _fit_threads(self) -> AbstractContextManager[Any]:
+        """Hold the block to `n_jobs`, and BLAS to one thread throughout."""
+        is_valid = self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)
+        require(is_valid, "n_jobs", self.n_jobs, "a whole number other than 0, or None")
+        return thread_limit(self.n_jobs)
+
     def _threads(self) -> AbstractContextManager[Any]:
         """Hold the block to `n_jobs`. With no limit this is free, which one-row predictions would feel."""
-        if self.n_jobs is None:
-            return nullcontext()
-        if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:
-            raise InputError(f"n_jobs must be a whole number other than 0, or None, but is {self.n_jobs!r}.")
-        return thread_limit(self.n_jobs)
+        return nullcontext() if self.n_jobs is None else self._fit_threads()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -159,7 +166,7 @@ class SupervisedEstimator(TableEstimator):
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 2 counts as the row twice, and 0 leaves it out.
         """
-        with self._threads(), thread_limit():
+        with self._fit_threads():
             training = self._read(X, y, sample_weight)
             if training.every_row:
                 self.model_ = self._fit_stream(training)

@@ -14,6 +14,7 @@ from nanlearn.core.errors import InputError
 from nanlearn.tables import Schema
 
 MOST_REPEATS = 100
+_SEEDS = 2**31
 
 
 def require(holds: bool, name: str, value: Any, expected: str) -> None:
@@ -41,7 +42,11 @@ def is_positive(value: Any) -> bool:
 def generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.Generator):
         return random_state
-    return np.random.default_rng(check_random_state(random_state).randint(2**31))
+    return np.random.default_rng(check_random_state(random_state).randint(_SEEDS))
+
+
+def seed_from(random_state: Any) -> int:
+    return int(generator(random_state).integers(_SEEDS))
 
 
 def with_counts(data: Dataset) -> Dataset:

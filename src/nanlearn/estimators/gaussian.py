@@ -7,12 +7,20 @@ import numpy as np
 
 from nanlearn.beliefs.margins import MARGINS
 from nanlearn.beliefs.model import MECHANISMS
-from nanlearn.core.data import Floats
+from nanlearn.core.chunks import Chunks
+from nanlearn.core.data import Dataset, Floats
 from nanlearn.estimators.base import CalibratedRegressor
 from nanlearn.estimators.common import feature_names, require_choice
 from nanlearn.estimators.stacked import StackedClassifier, StackedEstimator
+from nanlearn.estimators.training import TrainingSet
 from nanlearn.stack.fit import Plan
 from nanlearn.stack.menu import fourier_menu, gaussian_menu
+from nanlearn.streams.scan import FEWEST_SAMPLED
+
+MOST_SAMPLED = 20_000
+"""The rows that margins, penalties and calibration are chosen on. Coefficients use them all."""
+SAMPLED_CELLS = 2**24
+"""A wide table's sample has fewer rows."""
 
 
 class _OnBeliefs(StackedEstimator):
@@ -42,6 +50,13 @@ class _OnBeliefs(StackedEstimator):
             None if choice == "auto" else choice for choice in (self.mechanism, self.margins)
         )
         return Plan(gaussian_menu, mechanism, margins, blends=False, seed=self._seed)
+
+    def _sampled(self, training: TrainingSet) -> tuple[TrainingSet, Chunks[Dataset] | None]:
+        """A sample that ignores the memory budget, so that a streamed fit is the fit in memory."""
+        if training.groups is not None or not self._shuffles:
+            return super()._sampled(training)
+        size = np.clip(SAMPLED_CELLS // len(training.task.levels), FEWEST_SAMPLED, MOST_SAMPLED)
+        return training.resampled(int(size), self._seed)
 
 
 class GaussianRegressor(_OnBeliefs, CalibratedRegressor):

@@ -11,7 +11,6 @@ from nanlearn.beliefs.imputer import fit_imputer
 from nanlearn.beliefs.model import MECHANISMS, Mechanism
 from nanlearn.core.data import Floats
 from nanlearn.core.errors import InputError
-from nanlearn.core.threads import thread_limit
 from nanlearn.estimators.base import TableEstimator
 from nanlearn.estimators.common import generator, is_whole, require, require_choice
 from nanlearn.models import FillingModel
@@ -61,7 +60,7 @@ class GaussianImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         a column.
         """
         require_choice("mechanism", self.mechanism, MECHANISMS)
-        with self._threads(), thread_limit():
+        with self._fit_threads():
             training = self._read(X, None, sample_weight).with_counts()
             imputer = fit_imputer(training.data, training.task, self.mechanism, training.stream)
         if training.every_row:  # A sample may miss a constant column's value, or a category's first level.

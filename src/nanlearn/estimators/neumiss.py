@@ -15,6 +15,8 @@ from nanlearn.estimators.common import (
 from nanlearn.methods.neumiss import MAX_DEPTH
 from nanlearn.methods.neumiss_fit import FORMS, Schedule, fit_neumiss
 
+LINEAR_PATIENCE, HIDDEN_PATIENCE = 5, 15
+
 
 class _NeuMiss(SupervisedEstimator):
     def __init__(
@@ -83,7 +85,7 @@ class _NeuMiss(SupervisedEstimator):
             batch_size=self.batch_size,
             max_epochs=self.max_epochs,
             validation_fraction=fraction,
-            patience=self.patience or (15 if hidden else 5),
+            patience=self.patience or (HIDDEN_PATIENCE if hidden else LINEAR_PATIENCE),
         )
 
     def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
@@ -102,11 +104,12 @@ class NeuMissRegressor(_NeuMiss, TableRegressor):
 
     Parameters
     ----------
-    form : {"shared", "original"}
+    form : {"shared", "original", "low-rank"}
         "shared" (2021) has one W, and its head reads the last h. "original" (2020) has a W for each layer,
-        and its head reads the row with its gaps filled from the last h.
+        and its head reads the row with its gaps filled from the last h. "low-rank" is ours: its W is that of
+        a factor model, and refills the gaps. Tables of over 1,000 columns always get it.
     depth : int, optional
-        By default 100 shared or 20 original layers, and fewer on wide tables.
+        By default 100, or 20 in the original form, and fewer on wide tables.
     hidden_layer_sizes : tuple of int
         The ReLU layers of a network beside the linear head, for a non-linear target. None by default.
     learning_rate : float

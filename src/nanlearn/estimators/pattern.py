@@ -1,10 +1,10 @@
 """One linear model for each pattern of gaps."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from nanlearn.beliefs.patterns import find_patterns
 from nanlearn.core.chunks import in_memory
 from nanlearn.core.data import Dataset, Predictor, Task
 from nanlearn.estimators.base import SupervisedEstimator, TableClassifier, TableRegressor
@@ -65,14 +65,6 @@ class _Pattern(SupervisedEstimator):
         """The published rule with its threshold: only a pattern with more than d rows gets a model."""
         return cls.plain(**{"min_count": "threshold", **parameters})
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from a table with gaps. Arguments are as for `AutoRegressor.fit`."""
-        super().fit(X, y, sample_weight)
-        if self.shrinkage == 0:
-            # The published rules use a pattern's model however few rows showed its gaps.
-            self.model_ = replace(self.model_, schema=replace(self.model_.schema, trusts_rare_gaps=True))
-        return self
-
     @property
     def patterns_(self) -> dict[tuple[str, ...], PatternFit]:
         """Each pattern's model, by the names of the columns that it lacks, the commonest first."""
@@ -90,6 +82,11 @@ class _Pattern(SupervisedEstimator):
             for k in np.argsort(-predictor.counts, kind="stable")
         }
 
+    @property
+    def _trusts_rare_gaps(self) -> bool:
+        """The published rules use a pattern's model however few rows showed its gaps."""
+        return self.shrinkage == 0
+
     def _rule(self, n_columns: int) -> PatternRule:
         count: Any = n_columns + 1 if self.min_count == "threshold" else self.min_count
         require(is_whole(count, 1), "min_count", count, 'a whole number from 1, or "threshold"')
@@ -104,7 +101,9 @@ class _Pattern(SupervisedEstimator):
 
     def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
         data = with_counts(data) if self.shrinkage == "auto" else data
-        return fit_patterns(data, in_memory(data, _CHUNK_CELLS), task, self._rule(len(task.levels)))
+        # A chunk that holds few patterns has small sums.
+        grouped = data[find_patterns(np.isnan(data.X)).rows_by_pattern()[0]]
+        return fit_patterns(data, in_memory(grouped, _CHUNK_CELLS), task, self._rule(len(task.levels)))
 
     def _fit_stream(self, training: TrainingSet) -> Model:
         training = training.with_counts() if self.shrinkage == "auto" else training

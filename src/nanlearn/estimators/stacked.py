@@ -5,10 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from nanlearn.core.chunks import Chunks
+from nanlearn.core.data import Dataset, Ints
 from nanlearn.core.errors import InputError
-from nanlearn.core.threads import thread_limit
 from nanlearn.estimators.base import CalibratedClassifier, SupervisedEstimator
-from nanlearn.estimators.common import generator, is_positive, is_whole, require
+from nanlearn.estimators.common import is_positive, is_whole, require, seed_from
 from nanlearn.estimators.training import TrainingSet
 from nanlearn.stack.fit import Plan, fit_stack
 from nanlearn.stack.folds import Fold, forward_folds, shuffled_folds
@@ -35,15 +36,14 @@ class StackedEstimator(SupervisedEstimator):
             Rows with the same label, such as one patient's visits, are held out together.
         """
         plan = self._plan()
-        with self._threads(), thread_limit():
+        with self._fit_threads():
             training = self._read(X, y, sample_weight, groups)
             if len(training.data) < 2:
                 raise InputError(
                     "Choosing on held-out rows takes two rows or more, but there is only 1 sample."
                 )
-            folds = self._folds(training)
-            training = self._weighted(training).with_counts()
-            stack = fit_stack(training.data, training.task, folds, plan, training.stream)
+            training, stream = self._sampled(self._weighted(training).with_counts())
+            stack = fit_stack(training.data, training.task, self._folds(training), plan, stream)
         self.model_ = training.model(stack, used_sample=True)
         return self
 
@@ -63,9 +63,17 @@ class StackedEstimator(SupervisedEstimator):
     def _weighted(self, training: TrainingSet) -> TrainingSet:
         return training
 
+    def _sampled(self, training: TrainingSet) -> tuple[TrainingSet, Chunks[Dataset] | None]:
+        """The rows to choose on, then every row if there are more."""
+        return training, training.stream
+
+    @property
+    def _shuffles(self) -> bool:
+        return self.cv is None or is_whole(self.cv, 2)
+
     @property
     def _seed(self) -> int:
-        return int(generator(self.random_state).integers(2**31))
+        return seed_from(self.random_state)
 
     def _folds(self, training: TrainingSet) -> list[Fold]:
         data, codes, cv = training.data, training.group_codes, self.cv
@@ -75,35 +83,14 @@ class StackedEstimator(SupervisedEstimator):
                     "Rows are held out either by groups or in time order. Give only one of the two."
                 )
             return forward_folds(len(data))
-        if cv is None or is_whole(cv, 2):
+        if self._shuffles:
             stratify = bool(training.task.n_classes)
             return shuffled_folds(data, stratify=stratify, count=cv, groups=codes, seed=self._seed)
         if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
             raise InputError(
                 f'cv must be None, 2 or more, "time", a splitter or a list of splits, but is {cv!r}.'
             )
-        if training.every_row and not hasattr(cv, "split"):
-            raise InputError("Ready-made splits cannot be applied to a streamed table. Give cv a splitter.")
-        try:
-            if hasattr(cv, "split"):
-                splits = cv.split(data.X, data.y, *([] if codes is None else [codes]))
-            else:
-                rows = np.arange(training.n_rows)
-                splits = (
-                    [np.flatnonzero(np.isin(training.kept, rows[side])) for side in split] for split in cv
-                )
-            folds = [
-                Fold(np.asarray(train), np.asarray(held))
-                for train, held in splits
-                if len(train) and len(held)
-            ]
-        except (IndexError, TypeError, ValueError) as error:
-            raise InputError(f"cv could not split the rows: {error}") from error
-        if not folds or any(np.isin(fold.held, fold.train).any() for fold in folds):
-            raise InputError(
-                "cv must give splits whose training and held-out rows are two separate, non-empty sets."
-            )
-        return folds
+        return _given_folds(cv, training, codes)
 
 
 class StackedClassifier(StackedEstimator, CalibratedClassifier):
@@ -126,3 +113,25 @@ class StackedClassifier(StackedEstimator, CalibratedClassifier):
                 f"but is {self.class_weight!r}."
             )
         return training.reweighted(factors)
+
+
+def _given_folds(cv: Any, training: TrainingSet, groups: Ints | None) -> list[Fold]:
+    """From a splitter, or from ready-made splits of the caller's rows."""
+    if training.every_row and not hasattr(cv, "split"):
+        raise InputError("Ready-made splits cannot be applied to a streamed table. Give cv a splitter.")
+    try:
+        if hasattr(cv, "split"):
+            splits = cv.split(training.data.X, training.data.y, *([] if groups is None else [groups]))
+        else:
+            rows = np.arange(training.n_rows)
+            splits = ([np.flatnonzero(np.isin(training.kept, rows[side])) for side in split] for split in cv)
+        folds = [
+            Fold(np.asarray(train), np.asarray(held)) for train, held in splits if len(train) and len(held)
+        ]
+    except (IndexError, TypeError, ValueError) as error:
+        raise InputError(f"cv could not split the rows: {error}") from error
+    if not folds or any(np.isin(fold.held, fold.train).any() for fold in folds):
+        raise InputError(
+            "cv must give splits whose training and held-out rows are two separate, non-empty sets."
+        )
+    return folds

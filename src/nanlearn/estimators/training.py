@@ -9,6 +9,7 @@ import pyarrow as pa
 from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing, column_or_1d
 
+from nanlearn.core.chunks import Chunks, in_memory
 from nanlearn.core.data import Dataset, Floats, Ints, Predictor, Task
 from nanlearn.core.errors import InputError
 from nanlearn.estimators.common import MOST_REPEATS, with_counts
@@ -18,6 +19,8 @@ from nanlearn.streams.scan import Gathered, Scan
 from nanlearn.streams.stream import Stream
 from nanlearn.tables import Schema, Target, infer_schema, infer_target
 from nanlearn.tables.frames import as_array, open_frame
+
+_LARGEST_TARGET = 1e100
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,7 @@ class TrainingSet:
 
     def reweighted(self, factors: Floats) -> "TrainingSet":
         """With each class's weights in proportion to its factor, and a mean weight of 1."""
-        n_rows = self.every_row.n_rows if self.every_row else len(self.data)
-        factors = factors * n_rows / (factors @ self.class_totals)
+        factors = factors * self.schema.n_rows / (factors @ self.class_totals)
         every_row = self.every_row.scaled(factors) if self.every_row else None
         return replace(self, data=scale_weights(self.data, factors), every_row=every_row)
 
@@ -88,6 +90,20 @@ class TrainingSet:
             return replace(self, data=with_counts(self.data))
         are_repeats = self.every_row.heaviest <= MOST_REPEATS
         return self if are_repeats else self.reweighted(np.ones(len(self.class_totals)))
+
+    def resampled(self, size: int, seed: int) -> tuple["TrainingSet", Chunks[Dataset] | None]:
+        """With `size` rows as its data, then every row if there are more.
+
+        The rows are drawn by position, so they are the same in memory, from files and on a cluster.
+        """
+        n_rows = self.schema.n_rows
+        if n_rows <= size and not self.every_row:
+            return self, None
+        chosen = np.sort(np.random.default_rng(seed).choice(n_rows, min(size, n_rows), replace=False))
+        if not self.every_row:
+            return replace(self, data=self.data[chosen]), in_memory(self.data)
+        data = self.every_row.batches.named("Sampling").rows_at(chosen)
+        return replace(self, data=data), self.stream if size < n_rows else None
 
     def model(self, predictor: Predictor, *, used_sample: bool = False) -> Model:
         assert self.target is not None
@@ -104,6 +120,7 @@ def encode_training(
     task: str | None,
     missing_codes: Any,
     categorical: Any,
+    trusts_rare_gaps: bool = False,
     fitted: Any = None,
 ) -> TrainingSet:
     """Validate and encode a table, or the rows gathered from a source.
@@ -125,12 +142,18 @@ def encode_training(
         # Before anything is inferred, so that these rows leave no level, class or range behind.
         X, y = take_rows(X, kept), None if y is None else take_rows(y, kept)
     if fitted is None:
-        census = scan.census if scan else None
-        schema = infer_schema(X, missing_codes=missing_codes, categorical=categorical, census=census)
+        schema = infer_schema(
+            X,
+            missing_codes=missing_codes,
+            categorical=categorical,
+            census=scan.census if scan else None,
+            trusts_rare_gaps=trusts_rare_gaps,
+        )
         target = infer_target(y, task) if task else None
     else:
         schema, target = fitted.schema, fitted.target if task else None
     codes = target.encode(y) if target else np.zeros(len(kept))
+    _check_target_units(codes)
     data = Dataset(schema.encode(X).values, codes, weight[kept])
     training = TrainingSet(schema, target, data, kept, n_rows, groups)
     return training.streamed(scan) if scan else training
@@ -146,6 +169,16 @@ def _one_target_a_row(y: Any, n_rows: int) -> Any:
         raise InputError(f"X has {n_rows:,} rows but y has {len(y):,}. Give one target for each row.")
     # A table of one column is no mistake: it gives the target its name.
     return column_or_1d(y, warn=True) if type(y) is np.ndarray and y.ndim > 1 else y
+
+
+def _check_target_units(y: Floats) -> None:
+    """Columns may have any units, but squared errors are in the target's own."""
+    size = np.abs(y).max(initial=0)
+    if size and not 1 / _LARGEST_TARGET < size < _LARGEST_TARGET:
+        raise InputError(
+            f"The target's largest value has the size {size:.1e}, so its squared errors would vanish or "
+            f"overflow. Rescale it to between {1 / _LARGEST_TARGET:.0e} and {_LARGEST_TARGET:.0e}."
+        )
 
 
 def as_rows(values: Any) -> Any:

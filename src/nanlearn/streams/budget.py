@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from nanlearn.core.errors import InputError
+from nanlearn.streams.spool import FLOAT_BYTES
 
 _DEFAULT = "2GB"
 _COPIES = 8
@@ -44,7 +45,7 @@ def fits_in_memory(table_bytes: float) -> bool:
 
 def sample_cells() -> int:
     """How much to keep of a table that does not fit."""
-    return int(_SAMPLE_SHARE * _budget() / 8)
+    return int(_SAMPLE_SHARE * _budget() / FLOAT_BYTES)
 
 
 def _budget() -> int:

@@ -7,18 +7,21 @@ costs time, and changes no bit of the result.
 
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import accumulate, chain
 from typing import Any
 
 from nanlearn.core.chunks import Sums
+from nanlearn.core.data import Dataset, Ints
 from nanlearn.core.errors import InputError
 from nanlearn.core.progress import report_progress
 from nanlearn.core.threads import thread_limit
-from nanlearn.streams.stream import Steps, Stream, run, total
+from nanlearn.streams.spool import stacked
+from nanlearn.streams.stream import Steps, Stream, pick, run, total
 
 _FAN_IN = 8
 _CONNECT_SECONDS = 10
@@ -97,28 +100,40 @@ class Cluster(Stream):
         return _result(level[0])
 
     def __iter__(self) -> Iterator[Any]:
-        label, waiting = self.label.format(next(self.passes)), deque(self._tasks(list))
-        window, running = 2 * max(1, sum(self.client.nthreads().values())), deque[Any]()
-        for number in range(len(self.parts)):
-            while waiting and len(running) < window:
-                running.append(self.client.compute(waiting.popleft()))
-            report_progress(label, number / len(self.parts))
-            yield from _result(running.popleft())
+        return chain.from_iterable(self._results(self._tasks(list)))
+
+    def rows_at(self, positions: Ints) -> Dataset:
+        """Workers count their rows, then send only those that are wanted."""
+        starts = accumulate(self._results(self.map(len)._tasks(sum)), initial=0)
+        tasks = [
+            later(partial(_work, self.steps, partial(pick, positions - start)), part)
+            for part, start in zip(self.parts, starts, strict=False)
+        ]
+        return stacked(chain.from_iterable(self._results(tasks)))
 
     def kept(self, n_bytes: int) -> "Cluster":
         """Held by the workers, which spill to their disks what their memory cannot take."""
         return replace(self, parts=self.client.persist(self._tasks(list)), steps=()) if self.keeps else self
 
     def _tasks(self, combine: Callable[[Iterable[Any]], Any]) -> list[Any]:
-        return later(partial(_work, self.steps, combine), [(part,) for part in self.parts])
+        return [later(partial(_work, self.steps, combine), part) for part in self.parts]
+
+    def _results(self, tasks: list[Any]) -> Iterator[Any]:
+        """In order, with few tasks under way."""
+        label, waiting = self.label.format(next(self.passes)), deque(tasks)
+        window, running = 2 * max(1, sum(self.client.nthreads().values())), deque[Any]()
+        for number in range(len(tasks)):
+            while waiting and len(running) < window:
+                running.append(self.client.compute(waiting.popleft()))
+            report_progress(label, number / len(tasks))
+            yield _result(running.popleft())
 
 
-def later(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
-    """A task for each call. Dask looks inside arguments, so bind all but its own values with `partial`."""
+def later(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A task. Dask looks inside arguments, so bind all but its own values with `partial`."""
     from dask import delayed
 
-    task = delayed(function, pure=False)
-    return [task(*arguments) for arguments in calls]
+    return delayed(function, pure=False)(*arguments)
 
 
 def _work(steps: Steps, combine: Callable[[Iterable[Any]], Any], part: Iterable[Any]) -> Any:

@@ -11,6 +11,7 @@ from nanlearn.core.data import Dataset, Floats
 from nanlearn.streams.roles import Special
 from nanlearn.streams.scan import Scan
 from nanlearn.streams.sources import in_batch
+from nanlearn.streams.spool import FLOAT_BYTES
 from nanlearn.streams.stream import Stream
 from nanlearn.tables import Schema, Target
 from nanlearn.tables.column import QUANTITIES
@@ -26,7 +27,6 @@ class EveryRow:
     """
 
     batches: Stream
-    n_rows: int
     n_bytes: int
     class_totals: Floats
     heaviest: float
@@ -68,7 +68,7 @@ def encode_every_row(
     scan: Scan, schema: Schema, target: Target | None
 ) -> tuple[Schema, Target | None, EveryRow]:
     """`schema` and `target` have the right kinds and levels, and get the right rates and ranges."""
-    n_bytes = 8 * scan.n_rows * (len(schema.columns) + 2)
+    n_bytes = FLOAT_BYTES * scan.n_rows * (len(schema.columns) + 2)
     encoded = scan.batches.map(in_batch, _encode, scan.special, schema, target)
     batches = encoded.named("Encoding").kept(n_bytes).named("Measuring")
     extent = batches.sum(_measure, target.n_classes if target else 0)
@@ -84,7 +84,7 @@ def encode_every_row(
     return (
         replace(schema, columns=tuple(columns), n_rows=scan.n_rows),
         target,
-        EveryRow(batches, scan.n_rows, n_bytes, extent.class_totals, heaviest),
+        EveryRow(batches, n_bytes, extent.class_totals, heaviest),
     )
 
 

@@ -12,6 +12,8 @@ from nanlearn.tables.census import joined
 from nanlearn.tables.limits import MAX_CLASSES
 
 _PER_CLASS = 5
+_SURPLUS = 1.25
+"""A sample is cut back once it is this many times its size."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Uniform:
         bar = min(self.bar, other.bar)
         hopeful = (lot.where(lot.numbers <= bar) for lot in other.lots)
         both = Uniform(self.size, (*self.lots, *hopeful), bar)
-        if sum(len(lot.numbers) for lot in both.lots) < 1.25 * self.size:
+        if sum(len(lot.numbers) for lot in both.lots) < _SURPLUS * self.size:
             return both
         winners = both.winners()
         return Uniform(self.size, (winners,), float(winners.numbers.max()))

@@ -20,8 +20,9 @@ from nanlearn.tables.census import Census, Counts, take_census
 from nanlearn.tables.files.plan import Tally
 from nanlearn.tables.messages import quoted
 
-_FEWEST_SAMPLED = 2000
+FEWEST_SAMPLED = 2000
 _PLACE_BITS = 40
+"""A row's place is its part's number, then its position in this many bits."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def _find(batch: Batch, special: Special, categorical: Any, seed: int, cells: in
     contents = _Contents(
         len(table),
         take_census(table.drop_columns(special.names), categorical),
-        Uniform(max(_FEWEST_SAMPLED, cells // table.num_columns), (rows,)),
+        Uniform(max(FEWEST_SAMPLED, cells // table.num_columns), (rows,)),
         OfEachClass.among(special.target, rows),
     )
     return _Findings(len(batch.table), len(labelled), batch.tally, contents)

@@ -13,6 +13,7 @@ from nanlearn.streams.answers import ask
 from nanlearn.streams.roles import Special
 
 _LEAST_PROBABILITY = 1e-15
+_LEAST_DIVISOR = 1e-30
 _RANK_BITS = 32
 _DROPPED_BITS = 12
 """Of the 23 in a single-precision fraction: odds that differ by less than 0.05% may share a rank."""
@@ -66,7 +67,7 @@ def _score_batch(
         terms |= _coverage_terms(model, rows, truth, level)
     keys = np.isnan(rows.values).sum(axis=1) << _RANK_BITS
     if model.target.n_classes == 2:
-        odds = outputs[:, 1] / np.maximum(outputs[:, 0], 1e-30)
+        odds = outputs[:, 1] / np.maximum(outputs[:, 0], _LEAST_DIVISOR)
         keys += odds.astype(np.float32).view(np.int32) >> _DROPPED_BITS
     return len(table), list(terms), same_sums(Keyed(keys, np.column_stack(list(terms.values()))))
 

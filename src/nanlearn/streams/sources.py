@@ -90,7 +90,7 @@ def open_table(
     if client is None:
         return Stream(batches)
     keeps = all(p.n_rows is not None or p.source.path.stat().st_size <= _LARGEST_KEPT_TEXT for p in parts)
-    return Cluster([later(partial(_same, part), [()])[0] for part in batches], client=client, keeps=keeps)
+    return Cluster([later(partial(_same, part)) for part in batches], client=client, keeps=keeps)
 
 
 def open_batches(source: Any, **wanted: Any) -> Stream:
@@ -151,7 +151,8 @@ def _open_frame(frame: Any, needed: Sequence[str], schema: Schema | None) -> Str
         renamed = {j: names[j] for j in match_columns(schema.names, names) if j >= 0} or renamed
     renamed |= dict(zip(positions, needed, strict=True))
     partitions = frame[[frame.columns[j] for j in renamed]].to_delayed()
-    parts = later(partial(_frame_batches, list(renamed.values())), list(enumerate(partitions)))
+    to_batches = partial(_frame_batches, list(renamed.values()))
+    parts = [later(to_batches, number, partition) for number, partition in enumerate(partitions)]
     client = dataframe_client()
     return Stream(list(map(_Computed, parts))) if client is None else Cluster(parts, client=client)
 

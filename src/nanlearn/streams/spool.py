@@ -12,6 +12,7 @@ import numpy as np
 from nanlearn.core.data import Dataset, Floats
 from nanlearn.core.progress import report_progress
 
+FLOAT_BYTES = 8
 _ROUND_CELLS = 2**23
 
 
@@ -32,7 +33,7 @@ class Spool:
         self.lock = threading.Lock()
         self.blocks: list[Block] = []
         for chunk in chunks:
-            self.blocks.append(Block(self.file.tell() // 8, *chunk.X.shape))
+            self.blocks.append(Block(self.file.tell() // FLOAT_BYTES, *chunk.X.shape))
             for array in (chunk.X, chunk.y, chunk.weight):
                 self.file.write(np.ascontiguousarray(array, np.float64).data)
 
@@ -57,16 +58,19 @@ class Spool:
         turns = rng.integers(n_rounds, size=len(self.blocks))
         for number in range(n_rounds):
             report_progress("Descending", number / n_rounds)
-            slices = [
+            yield stacked(
                 self.read(block, block.n_rows * k // n_rounds, block.n_rows * (k + 1) // n_rounds)
                 for block, k in zip(self.blocks, ((turns + number) % n_rounds).tolist(), strict=True)
-            ]
-            yield Dataset(*map(np.concatenate, zip(*((s.X, s.y, s.weight) for s in slices), strict=True)))
+            )
 
     def _floats(self, start: int, count: int) -> Floats:
         # Read, not mapped: mapped pages would count as this process's memory.
         values = np.empty(count)
         with self.lock:
-            self.file.seek(8 * start)
+            self.file.seek(FLOAT_BYTES * start)
             self.file.readinto(values.data)
         return values
+
+
+def stacked(chunks: Iterable[Dataset]) -> Dataset:
+    return Dataset(*map(np.concatenate, zip(*((c.X, c.y, c.weight) for c in chunks), strict=True)))

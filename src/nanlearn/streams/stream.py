@@ -7,9 +7,10 @@ from itertools import chain, count
 from typing import Any, Self
 
 from nanlearn.core.chunks import Chunks, Sums, merge
+from nanlearn.core.data import Dataset, Ints
 from nanlearn.core.progress import report_progress
 from nanlearn.core.threads import checkpoint, thread_stream
-from nanlearn.streams.spool import Spool
+from nanlearn.streams.spool import Spool, stacked
 
 Steps = tuple[tuple[Callable[..., Iterable[Any]], tuple[Any, ...]], ...]
 """Functions, with their parameters, that each turn a chunk into any number of chunks."""
@@ -42,6 +43,10 @@ class Stream(Chunks[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         return chain.from_iterable(self._combined(list))
+
+    def rows_at(self, positions: Ints) -> Dataset:
+        """Of `Dataset` chunks, the rows at these sorted positions in the whole table."""
+        return stacked(pick(positions, self))
 
     def kept(self, n_bytes: int) -> "Stream":
         """The same `Dataset` chunks, quicker to pass over again if there is room to keep them."""
@@ -78,6 +83,15 @@ def total(statistics: Iterable[Any]) -> Any:
         if term is not None:
             result = term if result is None else merge(result, term)
     return result
+
+
+def pick(positions: Ints, chunks: Iterable[Dataset]) -> list[Dataset]:
+    """Each chunk's rows among `positions`, which count from the first chunk's first row."""
+    picked = []
+    for chunk in chunks:
+        picked.append(chunk[positions[(positions >= 0) & (positions < len(chunk))]])
+        positions = positions - len(chunk)
+    return picked
 
 
 def _one(chunk: Any, prepare: Callable[..., Any], *parameters: Any) -> list[Any]:
