@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any, Protocol, TypeVar
 
 from nanlearn.core.data import Dataset
-from nanlearn.core.threads import thread_map
+from nanlearn.core.threads import checked, thread_map
 
 Chunk_co = TypeVar("Chunk_co", covariant=True)
 Other = TypeVar("Other")
@@ -19,6 +19,8 @@ Sums = TypeVar("Sums")
 
 CHUNK_CELLS = 2**17
 """A chunk of this size and its temporaries stay in the processor's cache."""
+SUBTOTALS = 64
+"""About the most that are held at once. One can be as large as its chunk."""
 
 
 class Chunks(Protocol[Chunk_co]):
@@ -46,12 +48,17 @@ class InMemory(Chunks[Chunk_co]):
         return InMemory(thread_map(lambda chunk: prepare(chunk, *parameters), self.chunks))
 
     def sum(self, statistics: Callable[..., Sums], *parameters: Any) -> Sums:
-        return reduce(merge, self.map(statistics, *parameters).chunks)
+        def subtotal(part: slice) -> Sums:
+            return reduce(merge, (statistics(chunk, *parameters) for chunk in checked(self.chunks[part])))
+
+        n_chunks = len(self.chunks)
+        return reduce(merge, thread_map(subtotal, even_slices(n_chunks, -(-n_chunks // SUBTOTALS))))
 
 
 def even_slices(n_rows: int, most: int) -> list[slice]:
     """Slices of at most `most` rows. They depend on the shape alone, never on the thread count."""
     count = max(1, -(-n_rows // most))
+    count += count % 2 * (1 < count < n_rows)  # an even number shares out better
     return [slice(start, stop) for start, stop in pairwise(n_rows * i // count for i in range(count + 1))]
 
 

@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -20,6 +20,10 @@ Result = TypeVar("Result")
 
 _allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
 _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
+
+
+class _Cancelled(BaseException):
+    """Ends a worker whose result is no longer wanted."""
 
 
 @cache
@@ -77,7 +81,14 @@ def checkpoint() -> None:
     """Long loops call this, so that a worker stops soon after Ctrl-C or another worker's failure."""
     cancelled = _cancelled.get()
     if cancelled is not None and cancelled.is_set():
-        raise KeyboardInterrupt
+        raise _Cancelled
+
+
+def checked(items: Iterable[Item]) -> Iterator[Item]:
+    """The items, with a `checkpoint` before each."""
+    for item in items:
+        checkpoint()
+        yield item
 
 
 def thread_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -85,21 +96,18 @@ def thread_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> 
     with thread_limit() as n_threads:
         pass
     if n_threads == 1:
-        for item in items:
-            checkpoint()
+        for item in checked(items):
             with thread_limit():
                 result = function(item)
             yield result
         return
 
     cancelled = threading.Event()
-
-    def enter_worker() -> None:
-        _allowed.set(1)
-        _cancelled.set(cancelled)
-
     pending: deque[Future[Result]] = deque()
-    with _serial_blas(), ThreadPoolExecutor(n_threads, initializer=enter_worker) as pool:
+    with (
+        _serial_blas(),
+        ThreadPoolExecutor(n_threads, initializer=_enter_worker, initargs=(cancelled,)) as pool,
+    ):
         try:
             for item in items:
                 pending.append(pool.submit(function, item))
@@ -113,9 +121,56 @@ def thread_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> 
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    items = list(items)
-    if len(items) == 1:
+    """All the results, in order. A lone item may use every thread itself.
+
+    Each thread, the caller's too, takes its next item from a shared queue. Handing them out one by one would
+    wake one more thread for each, and that one would contend for the GIL.
+    """
+    waiting = deque(enumerate(items))
+    if len(waiting) == 1:
         checkpoint()
-        return [function(items[0])]
-    with thread_limit():
-        return list(thread_stream(function, items))
+        return [function(waiting[0][1])]
+    results: list[Any] = [None] * len(waiting)
+    cancelled = threading.Event()
+
+    def drain() -> None:
+        while (taken := _take(waiting)) is not None:
+            checkpoint()
+            results[taken[0]] = function(taken[1])
+
+    def work() -> None:
+        _enter_worker(cancelled)
+        try:
+            drain()
+        except _Cancelled:
+            pass
+        except BaseException:
+            cancelled.set()
+            raise
+
+    with thread_limit() as n_threads:
+        n_others = min(n_threads, len(waiting)) - 1
+        if n_others < 1:
+            drain()
+            return results
+        with ThreadPoolExecutor(n_others) as pool:
+            try:
+                others = [pool.submit(work) for _ in range(n_others)]
+                Context().run(work)  # as blank as a new thread's
+                for other in others:
+                    other.result()
+            finally:
+                cancelled.set()
+    return results
+
+
+def _take(waiting: deque[Item]) -> Item | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+def _enter_worker(cancelled: threading.Event) -> None:
+    _allowed.set(1)
+    _cancelled.set(cancelled)
