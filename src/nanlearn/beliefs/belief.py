@@ -40,11 +40,10 @@ class BlockBelief:
     blocks: Floats
 
     def variance_along(self, directions: Floats) -> Floats:
-        _, starts, columns, offsets = self.layout
         padded = self._padded(directions)
-        variances = np.empty((len(starts) - 1, padded.shape[1]))
-        _quadratic_forms(padded, starts, columns, offsets, self.blocks, variances)
-        return self._by_row(variances[:, : directions.shape[1]])
+        variances = np.empty((len(self.mean), padded.shape[1]))
+        _quadratic_forms(padded, *self.layout, self.blocks, variances)
+        return variances[:, : directions.shape[1]]
 
     def times(self, directions: Floats) -> Floats:
         return self._multiply(self.blocks, directions)
@@ -71,15 +70,10 @@ class BlockBelief:
         return roots
 
     def _multiply(self, blocks: Floats, directions: Floats) -> Floats:
-        _, starts, columns, offsets = self.layout
+        of_row, starts, columns, offsets = self.layout
         products = np.zeros((len(starts) - 1, *directions.shape))
         _products(self._padded(directions), starts, columns, offsets, blocks, products)
-        return self._by_row(products)
-
-    def _by_row(self, by_block: Floats) -> Floats:
-        """Blocks are numbered as they first appear, so with one for each row they are in order already."""
-        of_row = self.layout.of_row
-        return by_block if len(by_block) == len(of_row) else by_block[of_row]
+        return products[of_row]
 
     def _padded(self, directions: Floats) -> Floats:
         """With zero columns up to a whole number of lanes."""
@@ -93,11 +87,16 @@ class BlockBelief:
 
 @kernel
 def _quadratic_forms(
-    W: Floats, starts: Ints, columns: Ints, offsets: Ints, blocks: Floats, out: Floats
+    W: Floats, of_row: Ints, starts: Ints, columns: Ints, offsets: Ints, blocks: Floats, out: Floats
 ) -> None:
     K, one = W.shape[1], np.uint64(1)
-    own = lane_rows(len(W))
-    for b in range(len(out)):
+    own, done_in = lane_rows(len(W)), np.full(len(starts), -1)
+    for r, b in enumerate(of_row):
+        if done_in[b] >= 0:
+            for w in range(0, K, LANES):
+                store(out, r * K + w, load(out, done_in[b] * K + w))
+            continue
+        done_in[b] = r
         gaps, block, k = np.uint64(starts[b]), np.uint64(offsets[b]), np.uint64(starts[b + 1] - starts[b])
         for w in range(0, K, LANES):
             total = spread(0.0)
@@ -112,9 +111,9 @@ def _quadratic_forms(
                 if i & one:
                     odd = odd + spread(blocks[row + i - one]) * load(own, (i - one) * LANES)
                 total = total + (even + odd) * direction
-            store(out, b * K + w, total + total)
+            store(out, r * K + w, total + total)
         for w in range(K):
-            out[b, w] = max(out[b, w], 0.0)
+            out[r, w] = max(out[r, w], 0.0)
 
 
 @kernel

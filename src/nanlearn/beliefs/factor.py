@@ -21,6 +21,21 @@ PRIOR_ROWS = 2.0
 """Imaginary rows in which each column is pure noise."""
 
 
+class _Posterior(NamedTuple):
+    """Of z, given the observed cells of n rows in p patterns.
+
+    factors : (n, r), its mean. pull : (n, r), its precision times that. spread : (p, r, r), its covariance.
+    shown : (p, D), 1 at an observed cell. zero_filled : (n, D), the rows.
+    """
+
+    factors: Floats
+    pull: Floats
+    spread: Floats
+    patterns: Patterns
+    shown: Floats
+    zero_filled: Floats
+
+
 @dataclass(frozen=True)
 class Factor:
     """x = mean + loadings z + sqrt(noise) e, with z and e standard normal. loadings : (D, r)."""
@@ -34,23 +49,29 @@ class Factor:
         return self.loadings @ self.loadings.T + np.diag(self.noise)
 
     @cached_property
-    def _information(self) -> Floats:
-        """What each observed cell adds to the precision of z, as a triangle."""
-        return _outer_triangles(self.loadings) / self.noise[:, None]
+    def _cell_terms(self) -> Floats:
+        """What an observed cell adds, whatever its value: to the pull on z, then to the precision of z, as a
+        triangle."""
+        terms = np.hstack([-self.mean[:, None] * self.loadings, _outer_triangles(self.loadings)])
+        return terms / self.noise[:, None]
 
-    def posterior(self, Z: Floats) -> tuple[Floats, Floats, Patterns]:
-        """Given the observed cells: the mean of z for each row, (n, r), and its covariance for each of the
-        patterns, (p, r, r)."""
+    def posterior(self, Z: Floats) -> _Posterior:
         gaps, rank = np.isnan(Z), self.loadings.shape[1]
-        patterns = find_patterns(gaps)
-        spread = np.linalg.inv(_from_triangles(~patterns.masks @ self._information, rank) + np.eye(rank))
-        pull = np.where(gaps, 0, (Z - self.mean) / self.noise) @ self.loadings
-        return np.einsum("nij,nj->ni", spread[patterns.of_row], pull), spread, patterns
+        patterns, zero_filled = find_patterns(gaps), np.where(gaps, 0, Z)
+        shown = (~patterns.masks).astype(float)
+        offsets, information = np.hsplit(shown @ self._cell_terms, [rank])
+        spread = np.linalg.inv(_from_triangles(information, rank) + np.eye(rank))
+        pull = zero_filled @ (self.loadings / self.noise[:, None]) + offsets[patterns.of_row]
+        factors = (spread[patterns.of_row] @ pull[:, :, None])[:, :, 0]
+        return _Posterior(factors, pull, spread, patterns, shown, zero_filled)
 
     def condition(self, Z: Floats, unavailable: Bools | None = None) -> "FactorBelief":
-        gaps, (factors, spread, patterns) = np.isnan(Z), self.posterior(Z)
-        filled = np.where(gaps, self.mean + factors @ self.loadings.T, Z)
-        return FactorBelief(filled, gaps, spread[patterns.of_row], self)
+        gaps, posterior = np.isnan(Z), self.posterior(Z)
+        filled = posterior.factors @ self.loadings.T
+        filled += self.mean
+        filled *= gaps
+        filled += posterior.zero_filled
+        return FactorBelief(filled, gaps, posterior.spread[posterior.patterns.of_row], self)
 
     def marginal(self, width: int) -> "Factor":
         return Factor(self.mean[:width].copy(), self.loadings[:width].copy(), self.noise[:width].copy())
@@ -100,12 +121,15 @@ class FactorBelief:
 
 
 class _Sums(NamedTuple):
-    """With u = (1, z): sums of E[uu'] over all rows and over those that show each column, and of x E[u]."""
+    """With u = (1, z): sums of E[uu'] over all rows and over those that show each column, and of x E[u].
+
+    gain : the log-likelihood, over that of the same model without its factors.
+    """
 
     everywhere: Floats
     by_column: Floats
     cross: Floats
-    log_likelihood: float
+    gain: float
 
 
 def fit_factor(chunks: Chunks[Encoded], start: Factor) -> Factor:
@@ -126,7 +150,9 @@ def fit_factor(chunks: Chunks[Encoded], start: Factor) -> Factor:
         moves = (update.loadings - model.loadings) ** 2 * (marginals.observed / update.noise)[:, None]
         misfit = (marginals.variance + np.sum(model.loadings**2, axis=1)) / model.noise
         log_prior = -PRIOR_ROWS * np.sum(np.log(model.noise) + misfit) / 2
-        return Step(sums.log_likelihood + log_prior, pack(update), float(np.sqrt(moves.mean())))
+        squares = marginals.squares + model.mean * (marginals.observed * model.mean - 2 * marginals.total)
+        independent = -np.sum(marginals.observed * np.log(model.noise) + squares / model.noise) / 2
+        return Step(independent + sums.gain + log_prior, pack(update), float(np.sqrt(moves.mean())))
 
     return unpack(accelerate(step, pack(start), TOLERANCE, MAX_PASSES))
 
@@ -154,20 +180,17 @@ def guess_factor(Z: Floats) -> Factor:
 
 
 def _statistics(chunk: Encoded, model: Factor) -> _Sums:
-    Z, weight = chunk
-    observed, (factors, spread, patterns) = ~np.isnan(Z), model.posterior(Z)
-    first = np.column_stack([np.ones(len(Z)), factors])
+    factors, pull, spread, patterns, shown, zero_filled = model.posterior(chunk.Z)
+    first, weight = np.column_stack([np.ones(len(factors)), factors]), chunk.weight
     rows, columns = np.tril_indices(first.shape[1])
     order, starts = patterns.rows_by_pattern()
     second = np.add.reduceat((_outer_triangles(first) * weight[:, None])[order], starts[:-1])
     pattern_weight = np.bincount(patterns.of_row, weight)
     second += pattern_weight[:, None] * np.pad(spread, ((0, 0), (1, 0), (1, 0)))[:, rows, columns]
 
-    residuals = np.where(observed, Z - model.mean - factors @ model.loadings.T, 0)
-    misfit = weight @ (residuals**2 @ (1 / model.noise) + np.sum(factors**2, axis=1))
-    log_det = pattern_weight @ (~patterns.masks @ np.log(model.noise) - np.linalg.slogdet(spread)[1])
-    cross = np.where(observed, Z, 0).T @ (first * weight[:, None])
-    return _Sums(second.sum(axis=0), (1.0 - patterns.masks.T) @ second, cross, -float(misfit + log_det) / 2)
+    explained = weight @ np.sum(pull * factors, axis=1) + pattern_weight @ np.linalg.slogdet(spread)[1]
+    cross = zero_filled.T @ (first * weight[:, None])
+    return _Sums(second.sum(axis=0), shown.T @ second, cross, float(explained) / 2)
 
 
 def _solve(sums: _Sums, marginals: Marginals) -> Factor:

@@ -63,6 +63,7 @@ class _LightGBM:
     ) -> None:
         lightgbm = _import_lightgbm()
         self.n_features, self.n_scores, self.rounds, self.leaves = features.shape[1], loss.n_scores, 0, 0
+        is_small = (growth.leaves or 0) <= 8
         with thread_limit() as self.n_threads:
             self.settings = {
                 "objective": "multiclass"
@@ -85,6 +86,9 @@ class _LightGBM:
                 "seed": seed,
                 "deterministic": True,
                 "force_col_wise": True,
+                # Packing sparse features together pays only in trees of many leaves.
+                "is_enable_sparse": not is_small,
+                "enable_bundle": not is_small,
                 # Threads cost more than they save on small tables.
                 "num_threads": self.n_threads if features.size > 500_000 else 1,
                 "verbosity": -1,

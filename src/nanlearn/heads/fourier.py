@@ -10,12 +10,12 @@ from functools import partial
 import numpy as np
 
 from nanlearn.core.chunks import Chunks
-from nanlearn.core.data import Floats, Singles
+from nanlearn.core.data import Floats
 from nanlearn.heads.evidence import Evidence, Head, Lesson, Stage, Stages, Training, stage_of
 from nanlearn.heads.likeliest import likeliest_near
 from nanlearn.heads.linear import LinearHead
 from nanlearn.heads.ridge import Normal, Ridge, normal_sums, working_response
-from nanlearn.heads.waves import SINGLE_PRECISION, averaged_waves, wave_slopes
+from nanlearn.heads.waves import SINGLE_PRECISION, averaged_sums, averaged_waves, wave_slopes
 
 ROUNDS = 4
 METRIC_ROWS = 2000
@@ -31,9 +31,8 @@ class FourierHead:
     intercept: Floats
 
     def scores(self, evidence: Evidence) -> Floats:
-        return (
-            self.base.scores(evidence) + _waves(evidence, self.frequencies) @ self.amplitudes + self.intercept
-        )
+        waves = averaged_sums(*_phases(evidence, self.frequencies), self.amplitudes)
+        return self.base.scores(evidence) + waves + self.intercept
 
     def assess(self, evidence: Evidence) -> tuple[Floats, Floats]:
         return self.scores(evidence), self.base.variance(evidence)
@@ -60,7 +59,8 @@ def fourier_stages(training: Training, base: LinearHead) -> Stages:
         )
         last = head = FourierHead(base, frequencies, amplitudes, intercept)
         yield stage_of(training, head, partial(_refit, head, penalty))
-        some = _waves(training.pieces.chunks[0].evidence, frequencies)[: METRIC_ROWS // loss.n_scores + 1]
+        some = averaged_waves(*_phases(training.pieces.chunks[0].evidence, frequencies))
+        some = some[: METRIC_ROWS // loss.n_scores + 1]
         gradients = np.vstack([some @ wave_slopes(frequencies, column) for column in amplitudes.T])
         metric = _metric(gradients, diagonal=False)
 
@@ -75,8 +75,9 @@ def _metric(gradients: Floats, *, diagonal: bool) -> Floats:
     return axes * np.sqrt(np.maximum(energies, 0) + 0.01) @ axes.T
 
 
-def _waves(evidence: Evidence, frequencies: Floats) -> Singles:
-    return averaged_waves(evidence.belief.mean @ frequencies, evidence.belief.variance_along(frequencies))
+def _phases(evidence: Evidence, frequencies: Floats) -> tuple[Floats, Floats]:
+    """Their means and their variances."""
+    return evidence.belief.mean @ frequencies, evidence.belief.variance_along(frequencies)
 
 
 def _refit(head: FourierHead, penalty: float, lessons: Chunks[Lesson]) -> FourierHead:
@@ -89,4 +90,4 @@ def _statistics(chunk: Lesson, frequencies: Floats, base: LinearHead, last: Head
     offset = base.scores(chunk.evidence)
     scores = offset if base.loss.is_squared else last.scores(chunk.evidence)
     targets, weights = working_response(base.loss, chunk.y, scores, chunk.weight)
-    return normal_sums(_waves(chunk.evidence, frequencies), targets - offset, weights)
+    return normal_sums(averaged_waves(*_phases(chunk.evidence, frequencies)), targets - offset, weights)

@@ -4,24 +4,15 @@ The function is a sum of waves, as in `fourier`. In so few dimensions they can b
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cache, cached_property
 
 import numpy as np
 
-from nanlearn.core.data import Floats, Singles
+from nanlearn.core.data import Floats
 from nanlearn.heads.draws import N_DRAWS, even_noise
 from nanlearn.heads.evidence import Evidence
 from nanlearn.heads.linear import LinearHead
-from nanlearn.heads.waves import averaged_waves, wave_sums
-
-
-class Projected(NamedTuple):
-    """The belief over the projections: means (n, q), covariances (n, q, q), and C U, (n, D, q)."""
-
-    mean: Floats
-    covariance: Floats
-    cross: Floats
+from nanlearn.heads.waves import averaged_sums, exact_sums
 
 
 @dataclass(frozen=True)
@@ -35,8 +26,8 @@ class IndexHead:
     intercept: Floats
 
     def scores(self, evidence: Evidence) -> Floats:
-        waves = self.waves(project(evidence, self.projections))
-        undamped = (evidence.belief.mean @ self.slopes + waves @ self.amplitudes)[:, None] + self.intercept
+        waves = averaged_sums(*self.phases(evidence), self.amplitudes[:, None])
+        undamped = (evidence.belief.mean @ self.slopes)[:, None] + waves + self.intercept
         return undamped * self.base.damping(evidence)
 
     def assess(self, evidence: Evidence) -> tuple[Floats, Floats]:
@@ -44,17 +35,18 @@ class IndexHead:
 
     def variance(self, evidence: Evidence) -> Floats:
         """Over fixed draws of the projections and of the linear part."""
-        mean, covariance, _ = project(evidence, np.column_stack([self.projections, self.slopes]))
+        mean, covariance = _project(evidence, np.column_stack([self.projections, self.slopes]))
         size = mean.shape[1]
         jitter = 1e-9 * (1 + covariance.trace(axis1=1, axis2=2))[:, None, None] * np.eye(size)
         roots = np.linalg.cholesky(covariance + jitter).transpose(1, 0, 2).reshape(-1, size)
         draws = (mean.T.reshape(-1, 1) + roots @ even_noise(size)).reshape(size, -1)
-        values = draws[-1] + wave_sums(draws[:-1], self.frequencies, self.amplitudes)
+        values = draws[-1] + exact_sums(draws[:-1], self.frequencies, self.amplitudes)
         return values.reshape(-1, N_DRAWS).var(axis=1)
 
-    def waves(self, projected: Projected, before: Floats | None = None) -> Singles:
-        variances = projected.covariance.reshape(len(projected.mean), -1) @ self.frequency_squares
-        return averaged_waves(projected.mean @ self.frequencies, variances, before)
+    def phases(self, evidence: Evidence) -> tuple[Floats, Floats]:
+        """The means and the variances of the waves' phases, each (n, F)."""
+        mean, covariance = _project(evidence, self.projections)
+        return mean @ self.frequencies, covariance.reshape(len(mean), -1) @ self.frequency_squares
 
     @property
     def slopes(self) -> Floats:
@@ -69,6 +61,17 @@ class IndexHead:
         return (self.frequencies[:, None] * self.frequencies).reshape(-1, self.frequencies.shape[1])
 
 
-def project(evidence: Evidence, projections: Floats) -> Projected:
-    cross = evidence.belief.times(projections)
-    return Projected(evidence.belief.mean @ projections, projections.T @ cross, cross)
+def _project(evidence: Evidence, projections: Floats) -> tuple[Floats, Floats]:
+    """The belief over the projections: means (n, q) and covariances (n, q, q)."""
+    size = projections.shape[1]
+    pairs, to_covariance = _polarisation(size)
+    covariance = evidence.belief.variance_along(projections @ pairs) @ to_covariance
+    return evidence.belief.mean @ projections, covariance.reshape(-1, size, size)
+
+
+@cache
+def _polarisation(size: int) -> tuple[Floats, Floats]:
+    """The sum of each pair of axes, and the map from their variances to the flat covariance matrix."""
+    first, second = np.triu_indices(size)
+    pairs = np.eye(size)[:, first] + np.eye(size)[:, second]
+    return pairs, np.linalg.pinv((pairs[:, None] * pairs).reshape(size * size, -1))

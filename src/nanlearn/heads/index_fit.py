@@ -9,7 +9,7 @@ import numpy as np
 from nanlearn.core.chunks import Chunks, InMemory
 from nanlearn.core.data import Floats
 from nanlearn.heads.evidence import Evidence, Lesson, Stage, Stages, Training, stage_of
-from nanlearn.heads.index import IndexHead, project
+from nanlearn.heads.index import IndexHead
 from nanlearn.heads.likeliest import likeliest_near
 from nanlearn.heads.linear import LinearHead
 from nanlearn.heads.losses import likeliest_floor
@@ -141,19 +141,23 @@ def _descend(
 
 
 def _wave_sums(chunk: _Responses, head: IndexHead) -> Normal:
-    features = head.waves(project(chunk.evidence, head.projections), chunk.evidence.belief.mean)
+    features = averaged_waves(*head.phases(chunk.evidence), chunk.evidence.belief.mean)
     return normal_sums(features, chunk.targets, chunk.weight)
 
 
 def _tangent(chunk: _Responses, head: IndexHead) -> _Tangent:
-    filled, projected = chunk.evidence.belief.mean, project(chunk.evidence, head.projections)
-    (n, D, q), features = projected.cross.shape, head.waves(projected, filled)
+    belief = chunk.evidence.belief
+    cross, features = (
+        belief.times(head.projections),
+        averaged_waves(*head.phases(chunk.evidence), belief.mean),
+    )
+    n, D, q = cross.shape
     heights = head.amplitudes[:, None] * np.tile(head.frequency_squares.T, (2, 1))
     effects = np.hstack([wave_slopes(head.frequencies, head.amplitudes), heights]).astype(np.float32)
     by_mean, by_covariance = np.hsplit(features[:, D:] @ effects, [q])
     # (n, q, D), which keeps the long axis innermost.
     jacobian = by_mean[:, :, None] * features[:, None, :D]
-    jacobian -= by_covariance.reshape(n, q, q) @ projected.cross.transpose(0, 2, 1).astype(np.float32, "C")
+    jacobian -= by_covariance.reshape(n, q, q) @ cross.transpose(0, 2, 1).astype(np.float32, "C")
     jacobian = jacobian.reshape(n, -1)
     weighted = jacobian.T * chunk.weight.astype(np.float32)
     others = (features, jacobian, np.ones((n, 1), np.float32), chunk.targets.astype(np.float32))
@@ -168,7 +172,7 @@ def _newton_move(fit: _Fit, tangent: _Tangent) -> Floats:
         gram=np.block([[sums.gram, tangent.features.T], [tangent.features, tangent.themselves]]),
         cross=np.vstack([sums.cross, tangent.targets]),
     )
-    gram, cross, _ = joint.centred(np.ones(len(joint.features)))
+    gram, cross = joint.centred_gram(np.ones(len(joint.features))), joint.centred_cross
     restraint = 1e-4 * gram.diagonal()[-size:].mean() + sums.squares / sums.rows + 1e-9
     penalties = np.append(fit.penalty / _prior(fit.head, fit.decay) ** 2, np.full(size, restraint))
     return np.linalg.solve(gram + np.diag(penalties), cross)[-size:].reshape(-1, len(fit.head.projections)).T

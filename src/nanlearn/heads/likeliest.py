@@ -31,10 +31,10 @@ def likeliest_near(
     """As `Ridge(sums, prior)` at its `likeliest_penalty`, if that lies downhill from the guess."""
     from scipy.linalg import solve_triangular
 
-    gram, cross, squares = sums.centred(prior)
+    gram, cross = sums.centred_gram(prior), prior[:, None] * sums.centred_cross
     (p, k), scale = cross.shape, float(np.linalg.norm(gram)) or 1.0
     # Bordered so, the factor's last rows are the whitened cross products.
-    bordered = np.block([[gram, cross], [cross.T, (2 * abs(squares) + 1) * np.eye(k)]])
+    bordered = np.block([[gram, cross], [cross.T, (2 * abs(sums.centred_squares) + 1) * np.eye(k)]])
     floor, top = smallest * scale, int(np.log(100 / smallest) / STEP)
 
     @cache
@@ -46,7 +46,7 @@ def likeliest_near(
         except np.linalg.LinAlgError:  # rounding outweighs this penalty, and a larger one is less bad
             return 1e300 / (1 + step), bordered
         log_det = np.log(root.diagonal()[:p] ** 2 / penalty).sum()
-        return float(sums.cost(log_det, np.sum(root[p:, :p] ** 2), squares, known_noise)), root
+        return float(sums.cost(log_det, np.sum(root[p:, :p] ** 2), known_noise)), root
 
     best, stride = (top // 3, 8) if guess is None else (round(np.log(guess / floor) / STEP), 1)
     best, has_turned = min(max(best, 0), top), False

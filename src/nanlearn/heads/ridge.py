@@ -28,23 +28,30 @@ class Normal(NamedTuple):
     def centre(self) -> Floats:
         return self.features / self.weight
 
-    def centred(self, prior: Floats) -> tuple[Floats, Floats, float]:
-        """`gram`, `cross` and `squares` about the means, of the features times `prior`."""
-        gram = (self.gram - self.centre[:, None] * self.features) * (prior[:, None] * prior)
-        cross = prior[:, None] * (self.cross - self.centre[:, None] * self.targets)
-        return gram, cross, self.squares - float(self.targets @ self.targets) / self.weight
+    @property
+    def centred_cross(self) -> Floats:
+        return self.cross - self.centre[:, None] * self.targets
+
+    @property
+    def centred_squares(self) -> float:
+        return self.squares - float(self.targets @ self.targets) / self.weight
+
+    def centred_gram(self, prior: Floats) -> Floats:
+        """Of the features times `prior`."""
+        return (self.gram - self.centre[:, None] * self.features) * (prior[:, None] * prior)
 
     def intercept(self, slopes: Floats) -> Floats:
         return self.targets / self.weight - self.centre @ slopes
 
-    def cost(self, log_det: Floats, explained: Floats, squares: float, known_noise: bool) -> Floats:
+    def cost(self, log_det: Floats, explained: Floats, known_noise: bool) -> Floats:
         """Minus twice the log of a ridge's marginal likelihood, with `log_det` of 1 + gram / penalty."""
-        k, misfit = len(self.targets), np.maximum(squares - explained, 1e-12 * abs(squares) + 1e-300)
+        k, squares = len(self.targets), self.centred_squares
+        misfit = np.maximum(squares - explained, 1e-12 * abs(squares) + 1e-300)
         return k * log_det + (misfit if known_noise else self.rows * k * np.log(misfit))
 
 
-def normal_sums(features: Floats, targets: Floats, weight: Floats) -> Normal:
-    """Features may be single precision, which halves the cost of their Gram matrix."""
+def normal_sums(features: Floats, targets: Floats, weight: Floats, gram: Floats | None = None) -> Normal:
+    """Features may be single precision, which halves the cost of their Gram matrix, if that is not known."""
     weighted = targets * weight[:, None]
     products = features.T @ np.column_stack([weight, weighted]).astype(features.dtype)
     return Normal(
@@ -52,7 +59,7 @@ def normal_sums(features: Floats, targets: Floats, weight: Floats) -> Normal:
         weight.sum(),
         products[:, 0].astype(float),
         weighted.sum(axis=0),
-        weighted_gram(features, weight),
+        weighted_gram(features, weight) if gram is None else gram,
         products[:, 1:].astype(float),
         float(np.vdot(weighted, targets)),
     )
@@ -66,10 +73,13 @@ class Ridge:
 
     def __init__(self, sums: Normal, prior: Floats | None = None) -> None:
         prior = np.ones(len(sums.features)) if prior is None else prior
-        gram, cross, self.squares = sums.centred(prior)
-        energies, axes = np.linalg.eigh(gram)
-        self.sums, self.energies, self.axes = sums, np.maximum(energies, 0), prior[:, None] * axes
-        self.projections = axes.T @ cross
+        energies, axes = np.linalg.eigh(sums.centred_gram(prior))
+        self.energies, self.axes = np.maximum(energies, 0), prior[:, None] * axes
+        self.aim_at(sums)
+
+    def aim_at(self, sums: Normal) -> None:
+        """Take other targets, on the same features and weights."""
+        self.sums, self.projections = sums, self.axes.T @ sums.centred_cross
 
     def solve(self, penalty: float) -> tuple[Floats, Floats]:
         """Slopes (p, k) and intercepts (k,)."""
@@ -85,7 +95,7 @@ class Ridge:
         penalties = (self.energies.max(initial=0) or 1.0) * smallest * (100 / smallest) ** _GRID
         explained = (1 / (self.energies + penalties[:, None])) @ np.sum(self.projections**2, axis=1)
         log_det = np.log1p(self.energies / penalties[:, None]).sum(axis=1)
-        costs = self.sums.cost(log_det, explained, self.squares, known_noise)
+        costs = self.sums.cost(log_det, explained, known_noise)
         return float(penalties[costs.argmin()]), float(costs.min())
 
 

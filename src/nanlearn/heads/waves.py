@@ -27,12 +27,17 @@ _SINE, _COSINE, _FADING = (
 def averaged_waves(phases: Floats, variances: Floats, before: Floats | None = None) -> Singles:
     """(n, F) -> (n, 2 F): cosines, then sines. The columns of `before`, if any, go in front."""
     before = phases[:, :0] if before is None else before
-    if variances.shape != phases.shape or phases.ndim != 2:
-        raise ValueError("Each phase needs its variance.")
     waves = np.empty((len(phases), before.shape[1] + 2 * phases.shape[1]), np.float32)
     waves[:, : before.shape[1]] = before
-    _average(np.ascontiguousarray(phases, np.float32), np.ascontiguousarray(variances, np.float32), waves)
+    _average(*_checked(phases, variances), waves)
     return waves
+
+
+def averaged_sums(phases: Floats, variances: Floats, amplitudes: Floats) -> Floats:
+    """(n, k): `averaged_waves @ amplitudes`, without holding the waves."""
+    if amplitudes.ndim != 2 or len(amplitudes) != 2 * phases.shape[1]:
+        raise ValueError("Each wave needs its two amplitudes.")
+    return _weigh(*_checked(phases, variances), np.array(amplitudes.T, float, order="C"))
 
 
 def wave_slopes(frequencies: Floats, amplitudes: Floats) -> Floats:
@@ -41,7 +46,7 @@ def wave_slopes(frequencies: Floats, amplitudes: Floats) -> Floats:
     return np.vstack([sines * frequencies.T, -cosines * frequencies.T])
 
 
-def wave_sums(points: Floats, frequencies: Floats, amplitudes: Floats) -> Floats:
+def exact_sums(points: Floats, frequencies: Floats, amplitudes: Floats) -> Floats:
     """(n,): `waves @ amplitudes` at exact points, which are the columns of `points`, (d, n)."""
     if len(points) != len(frequencies) or amplitudes.shape != (2 * frequencies.shape[1],):
         raise ValueError("Points, frequencies and amplitudes do not agree.")
@@ -52,6 +57,12 @@ def wave_sums(points: Floats, frequencies: Floats, amplitudes: Floats) -> Floats
     padded[:, :count] = points
     shifted_cosines = np.vstack([frequencies, -np.arctan2(sines, cosines), np.hypot(sines, cosines)])
     return _sum_cosines(padded, shifted_cosines.astype(np.float32))[:count].astype(float)
+
+
+def _checked(phases: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    if variances.shape != phases.shape or phases.ndim != 2:
+        raise ValueError("Each phase needs its variance.")
+    return np.ascontiguousarray(phases, float), np.ascontiguousarray(variances, float)
 
 
 @kernel
@@ -71,18 +82,36 @@ def _half_angle(phase: np.float32) -> np.float32:
 
 
 @kernel
-def _average(phases: Singles, variances: Singles, waves: Singles) -> None:
-    F = phases.shape[1]
+def _average_row(phases: Floats, variances: Floats, waves: Singles) -> None:
+    # Narrowed first, in place, so that the long loop takes twice as many numbers a step.
+    cosines, sines = waves[: len(phases)], waves[len(phases) :]
+    for f in range(len(phases)):
+        cosines[f], sines[f] = phases[f], min(variances[f], 50.0) / 64
+    for f in range(len(phases)):
+        half, fading = _half_angle(cosines[f]), _series(sines[f], _FADING)
+        sine, cosine = half * _series(half * half, _SINE), _series(half * half, _COSINE)
+        for _ in range(5):
+            fading *= fading
+        cosines[f], sines[f] = fading * (_ONE - (sine + sine) * sine), fading * (sine + sine) * cosine
+
+
+@kernel
+def _average(phases: Floats, variances: Floats, waves: Singles) -> None:
     for i in range(len(phases)):
-        cosines, sines = waves[i, waves.shape[1] - 2 * F :], waves[i, waves.shape[1] - F :]
-        for f in range(F):
-            half = _half_angle(phases[i, f])
-            sine, cosine = half * _series(half * half, _SINE), _series(half * half, _COSINE)
-            fading = _series(min(variances[i, f], np.float32(50)) / np.float32(64), _FADING)
-            for _ in range(5):
-                fading *= fading
-            cosines[f] = fading * (_ONE - (sine + sine) * sine)
-            sines[f] = fading * (sine + sine) * cosine
+        _average_row(phases[i], variances[i], waves[i, waves.shape[1] - 2 * phases.shape[1] :])
+
+
+@kernel
+def _weigh(phases: Floats, variances: Floats, amplitudes: Floats) -> Floats:
+    sums, waves = np.empty((len(phases), len(amplitudes))), np.empty(2 * phases.shape[1], np.float32)
+    for i in range(len(phases)):
+        _average_row(phases[i], variances[i], waves)
+        for k in range(len(amplitudes)):
+            total = 0.0
+            for f in range(len(waves)):
+                total += waves[f] * amplitudes[k, f]
+            sums[i, k] = total
+    return sums
 
 
 @kernel

@@ -187,14 +187,13 @@ def _fit_spread(start: Spread, outcomes: Outcomes) -> Spread:
     prior_mean = start.slopes if len(start.slopes) else np.zeros(features.shape[1])
     offset = features @ prior_mean
     slopes, intercept = 0 * prior_mean, float(np.log(np.mean(sizes / np.exp(offset))))
+    rows = effective_rows(weight)
+    weight = weight * rows / weight.sum()
+    ridge = Ridge(normal_sums(features, sizes[:, None], weight))
     for _ in range(3):
         fitted = features @ slopes + intercept
         targets = fitted + np.minimum(sizes / np.exp(offset + fitted), 6) - 1
-        ridge = Ridge(
-            normal_sums(features, targets[:, None], weight * effective_rows(weight) / weight.sum())._replace(
-                rows=effective_rows(weight)
-            )
-        )
+        ridge.aim_at(normal_sums(features, targets[:, None], weight, ridge.sums.gram)._replace(rows=rows))
         # The floor keeps a handful of rows from being fitted exactly.
         coefficients, constant = ridge.solve(max(ridge.likeliest_penalty()[0], 50.0 + 2 * len(slopes)))
         slopes, intercept = coefficients[:, 0], float(constant[0])
