@@ -65,6 +65,8 @@ class GaussianRegressor(_OnBeliefs, CalibratedRegressor):
     Choose it for a target that is linear in the complete row, or to read the coefficients that complete
     data would have given. If its model is true, no predictor needs fewer rows.
 
+    Choices and calibration rest on up to 20,000 random rows, and the coefficients on all of them.
+
     Parameters
     ----------
     mechanism : {"auto", "random", "mask", "self-masking", "factor"}

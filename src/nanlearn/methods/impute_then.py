@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nanlearn.beliefs.design import fit_design
-from nanlearn.core.chunks import in_memory
+from nanlearn.core.chunks import InMemory, in_memory
 from nanlearn.core.data import Dataset, Floats, Rows, Task
 from nanlearn.core.errors import InputError
 from nanlearn.heads.losses import Loss
@@ -38,16 +38,18 @@ def fit_impute_then(data: Dataset, task: Task, imputer: Any, learner: Any, mask:
     if imputer == "zero" and mask and learner == "ridge":
         # The mask makes the constant free. Far from a column's mean, it would only distort the penalty.
         imputer = "mean"
-    training = filling.scenario(Rows(data.X))
-    fill = fit_fill(imputer, training, data.weight)
-    filled = Dataset(_features(training, fill, mask), data.y, data.weight)
-    if learner in LEARNERS or not filled.X.shape[1]:
-        n_quantities = filled.X.shape[1] - mask * len(filling.masks)
-        if not isinstance(fill, SuppliedFill):
-            n_quantities = filling.design.n_quantities
-        linear = _fit_linear(filled, n_quantities, Loss(task.n_classes), penalised=learner == "ridge")
-        return ImputeThen(filling, fill, mask, linear)
-    return ImputeThen(filling, fill, mask, fit_supplied(learner, filled, task.n_classes))
+    fill = fit_fill(imputer, filling, data)
+    filled = in_memory(data).map(
+        lambda chunk: replace(chunk, X=_features(filling.scenario(Rows(chunk.X)), fill, mask))
+    )
+    width = filled.chunks[0].X.shape[1]
+    if width and learner not in LEARNERS:
+        whole = replace(data, X=np.concatenate([chunk.X for chunk in filled.chunks]))
+        return ImputeThen(filling, fill, mask, fit_supplied(learner, whole, task.n_classes))
+    is_supplied = isinstance(fill, SuppliedFill)
+    n_quantities = width - mask * len(filling.masks) if is_supplied else filling.design.n_quantities
+    linear = _fit_linear(filled, n_quantities, Loss(task.n_classes), penalised=learner == "ridge")
+    return ImputeThen(filling, fill, mask, linear)
 
 
 def _features(scenario: Scenario, imputer: Fill, mask: bool) -> Floats:
@@ -55,17 +57,18 @@ def _features(scenario: Scenario, imputer: Fill, mask: bool) -> Floats:
     return np.hstack([filled, scenario.mask]) if mask else filled
 
 
-def _fit_linear(data: Dataset, n_quantities: int, loss: Loss, penalised: bool) -> Affine:
+def _fit_linear(filled: InMemory[Dataset], n_quantities: int, loss: Loss, penalised: bool) -> Affine:
     """Fitted on standardised quantities and on the indicators after them, and given in the data's units."""
-    if not np.isfinite(data.X).all():
+    if not all(np.isfinite(chunk.X).all() for chunk in filled.chunks):
         raise InputError(
             "The imputer left gaps, which a linear learner cannot read. Choose one that fills them."
         )
-    design = fit_design(data.X, data.weight, (0,) * data.X.shape[1])
+    first = filled.chunks[0]
+    design = fit_design(first.X, first.weight, (0,) * first.X.shape[1], chunks=filled)
     # Scaled up, a rare indicator would escape the penalty.
     design = replace(design, scale=np.where(design.source < n_quantities, design.scale, 1.0))
-    standard = Dataset(design.encode(Rows(data.X)), data.y, data.weight)
-    fit = fit_affine(in_memory(standard), loss, penalised)
-    coef = np.zeros((data.X.shape[1], loss.n_scores))
+    standard = filled.map(lambda chunk: replace(chunk, X=design.encode(Rows(chunk.X))))
+    fit = fit_affine(standard, loss, penalised)
+    coef = np.zeros((first.X.shape[1], loss.n_scores))
     coef[design.source] = fit.coef / design.scale[:, None]
     return Affine(coef, fit.intercept - design.centre @ coef[design.source], loss.n_classes)

@@ -10,8 +10,8 @@ from nanlearn.beliefs.em import fit_gaussian, split
 from nanlearn.beliefs.factor import Factor, fit_factor, guess_factor
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.model import WIDEST_DENSE
-from nanlearn.core.data import Floats, Ints
-from nanlearn.methods.zero_filling import Scenario
+from nanlearn.core.data import Dataset, Floats, Ints
+from nanlearn.methods.zero_filling import Scenario, ZeroFilling
 
 IMPUTERS = ("zero", "mean", "gaussian", "mice")
 
@@ -69,20 +69,20 @@ class SuppliedFill:
 Fill = ConstantFill | GaussianFill | ChainedFill | SuppliedFill
 
 
-def fit_fill(imputer: Any, training: Scenario, weight: Floats) -> Fill:
+def fit_fill(imputer: Any, filling: ZeroFilling, data: Dataset) -> Fill:
     """`imputer` is one of `IMPUTERS`, or a scikit-learn transformer. None of them sees the target."""
-    design, cells = training.filling.design, training.filling.cells
+    design, cells = filling.design, filling.cells
     if not len(cells) or imputer == "mean":
         return ConstantFill(np.zeros(len(cells)))
     if imputer == "zero":
         return ConstantFill(-design.centre[cells] / design.scale[cells])
     if imputer == "gaussian":
-        return GaussianFill(fit_law(training.cells, weight))
+        return GaussianFill(fit_law(filling.encode_cells(data), data.weight))
     if imputer == "mice":
-        return _fit_chain(training.cells)
+        return _fit_chain(filling.encode_cells(data))
     from sklearn.base import clone
 
-    return SuppliedFill(clone(imputer).fit(training.with_absent_gaps()))
+    return SuppliedFill(clone(imputer).fit(filling.in_table_units(filling.encode_cells(data))))
 
 
 def fit_law(Z: Floats, weight: Floats, low_rank: bool = False) -> Gaussian | Factor:

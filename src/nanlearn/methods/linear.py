@@ -127,8 +127,7 @@ def _root(sums: Normal, penalty: float) -> tuple[Floats, Floats]:
     """The features' centre, and the inverse Cholesky factor of their penalised squares about it."""
     from scipy.linalg.lapack import dtrtri
 
-    identity = np.eye(len(sums.features))
-    curvature = sums.centred(identity.diagonal())[0] + penalty * identity
+    curvature = sums.gram - np.outer(sums.centre, sums.features) + penalty * np.eye(len(sums.gram))
     return sums.centre, dtrtri(np.linalg.cholesky(curvature).T)[0]
 
 

@@ -9,7 +9,7 @@ from nanlearn.beliefs.factor import Factor
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.model import target_units
 from nanlearn.core.chunks import in_memory
-from nanlearn.core.data import Dataset, Ints, Rows, Task
+from nanlearn.core.data import Dataset, Ints, Task
 from nanlearn.core.progress import report_progress
 from nanlearn.core.threads import checkpoint
 from nanlearn.heads.losses import Loss
@@ -59,7 +59,7 @@ def fit_neumiss(data: Dataset, task: Task, schedule: Schedule, rng: np.random.Ge
         )
     loss, filling = Loss(task.n_classes), fit_zero_filling(data, task.levels, in_memory(data))
     offset, scale = target_units(data, None) if loss.is_squared else (0.0, 1.0)
-    data = Dataset(filling.scenario(Rows(data.X)).cells, (data.y - offset) / scale, data.weight)
+    data = Dataset(filling.encode_cells(data), (data.y - offset) / scale, data.weight)
     law = fit_law(data.X, data.weight, low_rank=schedule.form == "low-rank")
     start, head = best_start(data, loss, law, rng)
     if filling.design.width:

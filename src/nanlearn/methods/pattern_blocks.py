@@ -78,7 +78,7 @@ def _decompose(rows: Floats, places: Ints) -> _Block:
     axes = np.zeros((1 + len(spread), len(places)))
     axes[0, 0], axes[1:, 0], axes[1:, 1:] = 1, -centre @ slopes, slopes.T
     pull = np.concatenate([[ones @ target], target @ cells @ slopes])
-    return _Block(np.concatenate([[weight], spread]), pull, target @ target, axes, places)
+    return _Block(np.concatenate([[weight], spread]), pull, float(target @ target), axes, places)
 
 
 def choose_penalties(blocks: Blocks, noise_is_known: bool) -> Floats:

@@ -54,7 +54,7 @@ def fit_patterns(sample: Dataset, chunks: Chunks[Dataset], task: Task, rule: Pat
     loss, filling = Loss(task.n_classes), fit_zero_filling(sample, task.levels, chunks)
     base, fallback = _fit_pooled(sample, chunks, filling, loss, rule)
     index, counts = _frequent_patterns(chunks, filling, task, rule)
-    corrections = np.zeros((len(counts), 1 + len(filling.cells), loss.n_scores))
+    corrections: Floats = np.zeros((len(counts), 1 + len(filling.cells), loss.n_scores))
     if len(counts) and task.n_classes != 1:
         members = chunks.map(_members, filling, index, base)
         varying = varying_columns(filling.design, index.masks)[:, filling.cells]
@@ -74,7 +74,7 @@ def _fit_pooled(
         pooled = fit_affine(zero_filled, loss, penalised=True)
     base = constant if rule.shrinkage == 0 else pooled
     if not isinstance(rule.fallback, str):
-        with_gaps = replace(sample, X=filling.scenario(Rows(sample.X)).with_absent_gaps())
+        with_gaps = replace(sample, X=filling.in_table_units(filling.encode_cells(sample)))
         return base, fit_supplied(rule.fallback, with_gaps, loss.n_classes)
     zero = replace(constant, intercept=np.zeros(loss.n_scores))
     return base, {"linear": pooled, "mean": constant, "zero": zero}[rule.fallback]

@@ -18,7 +18,7 @@ from nanlearn.beliefs.factor import Factor, fit_factor, guess_factor
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.model import WIDEST_DENSE
 from nanlearn.beliefs.sums import Encoded, weighted_gram
-from nanlearn.core.chunks import Chunks
+from nanlearn.core.chunks import Chunks, in_memory
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
 from nanlearn.heads.draws import even_noise
 
@@ -55,6 +55,11 @@ class ZeroFilling:
 
     def in_table_units(self, cells: Floats) -> Floats:
         return cells * self.design.scale[self.cells] + self.design.centre[self.cells]
+
+    def encode_cells(self, data: Dataset) -> Floats:
+        """The `cells` of many rows, in chunks that spare a copy of the whole table with its mask."""
+        parts = in_memory(data).map(lambda chunk: self.design.encode(Rows(chunk.X)).take(self.cells, axis=1))
+        return np.concatenate(parts.chunks)
 
     def scenario(self, rows: Rows) -> "Scenario":
         """The rows with every gap taken as absent."""
