@@ -23,11 +23,10 @@ class Line:
         odds = np.exp(10 * (scores - scores.max(axis=1, keepdims=True)))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def interval(self, rows, level):
-        return self.predict(rows) + level * np.array([-10, 10])
-
-    def label_sets(self, rows, level):
-        return self.predict(rows) > 1 - level
+    def predict_with_ranges(self, rows, level):
+        outputs = self.predict(rows)
+        ranges = outputs + level * np.array([-10, 10]) if outputs.shape[1] == 1 else outputs > 1 - level
+        return np.hstack([outputs, ranges])
 
 
 class Toy:

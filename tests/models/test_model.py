@@ -23,6 +23,10 @@ def interval(model, table, level=0.9):
     return model.interval(model.encode(table), level)
 
 
+def predict(model, table, unavailable=None):
+    return model.decisions(model.encode(table, unavailable))
+
+
 def label_sets(model, table):
     return model.label_sets(model.encode(table), 0.9)
 
@@ -30,42 +34,42 @@ def label_sets(model, table):
 def test_chunks_come_back_in_order():
     X = np.random.default_rng(0).normal(size=(50_000, 2))
     X[::4, 1] = np.nan
-    assert_allclose(REGRESSION.predict(X), X[:, 0] - np.nan_to_num(X[:, 1], nan=1.5))
+    assert_allclose(predict(REGRESSION, X), X[:, 0] - np.nan_to_num(X[:, 1], nan=1.5))
 
 
 def test_only_a_never_negative_target_is_clipped():
     rows = [[1, 3], [3, 1]]
     clipped = Model(SCHEMA, Target("y", never_negative=True), DIFFERENCE)
-    assert_array_equal(REGRESSION.predict(rows), [-2, 2])
-    assert_array_equal(clipped.predict(rows), [0, 2])
+    assert_array_equal(predict(REGRESSION, rows), [-2, 2])
+    assert_array_equal(predict(clipped, rows), [0, 2])
     assert_array_equal(interval(REGRESSION, rows, 0.5), [[-7, 3], [-3, 7]])
     assert_array_equal(interval(clipped, rows, 0.5), [[0, 3], [0, 7]])
 
 
 def test_classes_come_back_as_labels():
     rows = [[1, 3], [3, 1], [2.01, 2]]
-    assert list(CLASSIFICATION.predict(rows)) == ["b", "a", "a"]
+    assert list(predict(CLASSIFICATION, rows)) == ["b", "a", "a"]
     assert label_sets(CLASSIFICATION, rows).tolist() == [[False, True], [True, False], [True, True]]
 
 
 def test_no_rows_give_empty_answers_of_the_right_shape():
     assert interval(REGRESSION, TABLE[:0]).shape == (0, 2)
-    assert CLASSIFICATION.predict(TABLE[:0]).shape == (0,)
+    assert predict(CLASSIFICATION, TABLE[:0]).shape == (0,)
 
 
 def test_an_outage_is_noticed_until_it_is_declared():
     outage = TABLE.assign(b=np.nan)
     with pytest.warns(DataNotice, match=r"'b' 100%, against 25%.*unavailable=\['b'\]"):
-        REGRESSION.predict(outage)
+        predict(REGRESSION, outage)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        REGRESSION.predict(outage, unavailable=["b"])
-        REGRESSION.predict(TABLE)
+        predict(REGRESSION, outage, unavailable=["b"])
+        predict(REGRESSION, TABLE)
 
 
 def test_fewer_gaps_are_noticed_without_suggesting_an_outage():
     with pytest.warns(DataNotice, match="'b' 0%, against 25%") as notices:
-        REGRESSION.predict(TABLE.fillna(1.0))
+        predict(REGRESSION, TABLE.fillna(1.0))
     assert "unavailable" not in str(notices[0].message)
 
 

@@ -99,7 +99,7 @@ def test_no_arrow_thread_is_left_to_free_a_decoder(saved, monkeypatch):
     source = delimited.open_delimited(path, [], ReadOptions(encoding="cp1252"))
     for _ in range(1000):
         list(source.batches([0]))
-    assert freed_by == {get_ident()}
+    assert not freed_by - {get_ident()}
 
 
 @pytest.mark.parametrize(

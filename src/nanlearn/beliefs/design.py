@@ -22,6 +22,7 @@ FARTHEST = 1e9
 SAFE_SIZE = 1e60
 """Values within this factor of 1 can be squared and summed as they are."""
 GLANCE_ROWS = 64
+BLOCK_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -66,15 +67,24 @@ class Design:
     def _columns_read(self) -> int:
         return int(self.source.max(initial=-1)) + 1
 
+    @cached_property
+    def _segments(self) -> tuple[Floats, Floats, Floats]:
+        """For a value above k knots, at [:, k]: a point of its line, and that line's gradient."""
+        gradients = np.zeros((self.n_quantities, self.knots.shape[1] + 1))
+        widths = np.diff(self.knots)
+        np.divide(np.diff(self.bends), widths, out=gradients[:, 1:-1], where=widths > 0)
+        starts, heights = (np.hstack([table[:, :1], table]) for table in (self.knots, self.bends))
+        return np.ascontiguousarray(starts), np.ascontiguousarray(heights), gradients
+
     def encode(self, rows: Rows) -> Floats:
         """(n, D). An absent quantity is NaN, and so is all that comes from an unavailable cell."""
         values = np.require(rows.values, np.float64, ["C", "W"])
         if values.shape[1] < self._columns_read:
             raise ValueError(f"Expected {self._columns_read} columns or more, got {values.shape[1]}.")
         Z = np.empty((len(values), self.width))
-        _encode(
-            values, self.source, self.state, self.centre, self.scale, self.knots, self.bends, self.slope, Z
-        )
+        _encode(values, self.source, self.state, self.centre, self.scale, self.n_quantities, Z)
+        if self.knots.size:
+            _bend(Z, self.knots, *self._segments, self.slope)
         if not self.absent_is_level:
             levels = np.flatnonzero(self.state > ABSENT)
             Z[:, levels] += 0 * values[:, self.source[levels]]  # NaN where the category is
@@ -123,9 +133,10 @@ def fit_design(
     knots = bends = np.empty((len(quantities), 0))
     if margins != "linear" and len(quantities):
         some = thinned(len(X), KNOT_ROWS)
-        units = zip(quantities, centre, scale, strict=True)
+        columns, weight = X[some].T[quantities], weight[some].copy()
+        units = zip(columns, centre, scale, strict=True)
         knots, bends = np.stack(
-            [fit_margin(margins, X[some, j], weight[some], *unit) for j, *unit in units], axis=1
+            [fit_margin(margins, column, weight, *unit) for column, *unit in units], axis=1
         )
     return Design(
         np.append(quantities, source).astype(np.int64),
@@ -152,7 +163,7 @@ def _is_ordinary(size: Floats) -> Bools:
 
 
 def _first_observed(X: Floats) -> Floats:
-    first = X[0].copy()
+    first = X[np.isnan(X[:GLANCE_ROWS]).argmin(axis=0), np.arange(X.shape[1])]
     for j in np.flatnonzero(np.isnan(first)):
         first[j] = X[np.argmin(np.isnan(X[:, j])), j]
     return np.nan_to_num(first)
@@ -197,31 +208,30 @@ def _indicated_states(shares: Floats) -> list[tuple[int, float]]:
 
 @kernel
 def _encode(
-    X: Floats,
-    source: Ints,
-    state: Ints,
-    centre: Floats,
-    scale: Floats,
-    knots: Floats,
-    bends: Floats,
-    slope: float,
-    Z: Floats,
+    X: Floats, source: Ints, state: Ints, centre: Floats, scale: Floats, n_quantities: int, Z: Floats
 ) -> None:
-    n_quantities, n_knots = knots.shape
     for i in range(len(X)):
         for j in range(n_quantities):
             z = (X[i, np.uint64(source[j])] - centre[j]) / scale[j]
             Z[i, j] = FARTHEST if z > FARTHEST else -FARTHEST if z < -FARTHEST else z
-        for j in range(n_quantities if n_knots else 0):
-            z, above = Z[i, j], 0
-            for k in range(n_knots):
-                above += knots[j, k] < z
-            if above == 0 or above == n_knots:
-                bend = bends[j, max(above - 1, 0)]
-            else:
-                share = (z - knots[j, above - 1]) / (knots[j, above] - knots[j, above - 1])
-                bend = bends[j, above - 1] + share * (bends[j, above] - bends[j, above - 1])
-            Z[i, j] = slope * z + bend
         for j in range(n_quantities, len(source)):
             x = X[i, source[j]]
             Z[i, j] = (np.isnan(x) if state[j] == ABSENT else x == state[j]) - centre[j]
+
+
+@kernel
+def _bend(Z: Floats, knots: Floats, starts: Floats, heights: Floats, gradients: Floats, slope: float) -> None:
+    """Counts the knots below a vector of rows at a time. A search would mispredict its every branch."""
+    values, above = np.empty(BLOCK_ROWS), np.empty(BLOCK_ROWS, np.int64)
+    for first in range(0, len(Z), BLOCK_ROWS):
+        block = Z[first : first + BLOCK_ROWS]
+        for j in range(len(knots)):
+            for i in range(len(block)):
+                values[i], above[i] = block[i, j], 0
+            for k in range(knots.shape[1]):
+                knot = knots[j, k]
+                for i in range(len(block)):
+                    above[i] += knot < values[i]
+            for i in range(len(block)):
+                z, at = values[i], np.uint64(above[i])
+                block[i, j] = slope * z + heights[j, at] + gradients[j, at] * (z - starts[j, at])

@@ -27,18 +27,20 @@ LOG_REACH = 3.0
 
 def fit_margin(margins: Margins, column: Floats, weight: Floats, centre: float, scale: float) -> Floats:
     """(2, N_KNOTS): standardised values, and what is added there to the sloped line through zero."""
-    order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
+    from scipy.special import ndtri
+
+    observed = np.flatnonzero(column == column)  # a NaN would cost the sort its vector instructions
+    order = observed[column[observed].argsort()]
     if not len(order):
         return np.zeros((2, N_KNOTS))
     values, weight = column[order], weight[order]
     if margins == "log":
         return _logarithm(values, weight, centre, scale)
-    below = np.append(0, np.cumsum(weight)) / weight.sum()
-    chosen = values[np.searchsorted(below[1:], KNOT_SHARES + 1e-9)]
-    ranks = (
-        below[np.searchsorted(values, chosen, "left")] + below[np.searchsorted(values, chosen, "right")]
-    ) / 2
-    knots, scores = (chosen - centre) / scale, np.array([NormalDist().inv_cdf(rank) for rank in ranks])
+    below = np.zeros(len(values) + 1)
+    np.cumsum(weight / weight.sum(), out=below[1:])
+    chosen = values[below[1:].searchsorted(KNOT_SHARES + 1e-9)]
+    ranks = (below[values.searchsorted(chosen, "left")] + below[values.searchsorted(chosen, "right")]) / 2
+    knots, scores = (chosen - centre) / scale, ndtri(ranks)
     return np.array([knots, scores if margins == "normal" else scores / 2 + 0.9 * np.arcsinh(knots / 2)])
 
 

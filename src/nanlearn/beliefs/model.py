@@ -148,9 +148,9 @@ def _fit_law(
     if spec.mechanism == "factor":
         some = data[thinned(len(data), RANK_ROWS)]  # no more would be read, so no more are encoded
         return fit_factor(encoded(), guess_factor(_encode(some, design, targets).Z))
-    if stream is None:
+    if isinstance(stream, InMemory | None):
         # Frequent patterns condense better in large blocks.
-        blocks = in_memory(data, 8 * CHUNK_CELLS).map(_condensed, design, targets).chunks
+        blocks = (stream or in_memory(data, 8 * CHUNK_CELLS)).map(_condensed, design, targets).chunks
         gaussian = fit_gaussian_chunks(
             InMemory([chunk for block in blocks for chunk in block.chunks]), spec.shrinkage
         )

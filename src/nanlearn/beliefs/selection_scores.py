@@ -55,7 +55,7 @@ def tally(values: Floats, counted: Bools, weight: Floats) -> Floats:
     weights, size = counted * weight[:, None], values.shape[1] * len(GRID)
     upper, cells = weights * (position - below), (below + len(GRID) * np.arange(values.shape[1])).ravel()
     totals = np.bincount(cells, (weights - upper).ravel(), size) + np.bincount(cells + 1, upper.ravel(), size)
-    return totals.reshape(-1, len(GRID))
+    return totals.astype(float).reshape(-1, len(GRID))
 
 
 @kernel

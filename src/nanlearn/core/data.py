@@ -82,8 +82,6 @@ class Predictor(Protocol):
 class CalibratedPredictor(Predictor, Protocol):
     """A predictor that says how sure it is."""
 
-    def interval(self, rows: Rows, level: float) -> Floats:
-        """(n, 2) ends that hold the target with probability `level`. For regression."""
-
-    def label_sets(self, rows: Rows, level: float) -> Bools:
-        """(n, n_classes) sets that hold the class with probability `level`. For classification."""
+    def predict_with_ranges(self, rows: Rows, level: float) -> Floats:
+        """`predict`, and beside it what holds the target with probability `level`: an interval's two ends,
+        or a 1 for each class in a set."""

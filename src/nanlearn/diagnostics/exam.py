@@ -1,16 +1,14 @@
 """Putting rows to models that never saw them, with or without some of their cells."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from nanlearn.core.data import Bools, Floats, Ints, Rows
 from nanlearn.diagnostics.truth import Truth
 from nanlearn.models import Model
-from nanlearn.stack.calibration import Assessment
-from nanlearn.stack.model import Blend, Stack
 
 
 class Sitting(NamedTuple):
@@ -45,7 +43,7 @@ class Exam:
 
     @property
     def is_calibrated(self) -> bool:
-        return isinstance(self.sittings[0].model.predictor, Stack)
+        return self.sittings[0].model.is_calibrated
 
     def losses(self, lost: Bools | None = None) -> Floats:
         outputs = [self._widened(each.model.outputs(each.rows), each) for each in self._without(lost)]
@@ -64,8 +62,7 @@ class Exam:
     def _answers(self, sitting: Sitting, level: float) -> tuple[Floats, Floats]:
         """The outputs, and the intervals' ends or the sets' indicators."""
         model, rows, _, classes = sitting
-        both = replace(model, predictor=_OnePass(cast(Stack, model.predictor), level)).outputs(rows)
-        outputs, ranges = np.hsplit(both, [len(classes) or 1])
+        outputs, ranges = model.with_ranges(rows, level)
         if len(classes):
             ranges = ranges @ np.eye(self.truth.n_classes)[classes]
         return self._widened(outputs, sitting), ranges
@@ -91,27 +88,3 @@ def for_all_classes(outputs: Floats, classes: Ints, n_classes: int, n_rows: int)
     chances = np.full((len(outputs), n_classes), 0.5 / n_rows)
     chances[:, classes] = outputs
     return chances / chances.sum(axis=1, keepdims=True)
-
-
-class _OnePass(NamedTuple):
-    """A stack's outputs beside its intervals or sets. Asked for apart, each would run all the heads."""
-
-    stack: Stack
-    level: float
-
-    def predict(self, rows: Rows) -> Floats:
-        stack = replace(self.stack, blend=cast(Blend, _Assessed(self.stack.blend.assess(rows))))
-        ranges = stack.interval if stack.loss.is_squared else stack.label_sets
-        return np.hstack([stack.predict(rows), ranges(rows, self.level)])
-
-
-class _Assessed(NamedTuple):
-    """Stands in for a blend that has already assessed the rows."""
-
-    assessment: Assessment
-
-    def scores(self, rows: Rows) -> Floats:
-        return self.assessment.scores
-
-    def assess(self, rows: Rows) -> Assessment:
-        return self.assessment

@@ -63,7 +63,9 @@ def outage_table(
     outages = [*((name, [j]) for j, name in enumerate(names)), *named_outages(model.schema, together)]
     kept = sampled_rows(rows.values.shape, max_rows, np.random.default_rng(0))
     if len(kept) < len(rows):
-        notice(f"Scored on a random {len(kept):,} of {len(rows):,} rows. In Python, max_rows sets how many.")
+        notice(
+            f"Scored on a random {len(kept):,} of {len(rows):,} rows. max_rows (--max-rows) sets how many."
+        )
     exam = Exam(
         [Sitting(model, rows[kept], np.arange(len(names)), np.arange(n_classes))],
         Truth(targets[kept], np.ones(len(kept)), kept, n_classes),

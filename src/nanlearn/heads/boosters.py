@@ -1,7 +1,7 @@
 """The libraries that grow trees, behind one face. They are needed only to fit."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -31,6 +31,12 @@ class Growth:
     random_splits: bool = False
     keep_gaps: bool = False
     reads_linear: bool = False
+
+    def suited_to(self, n_rows: int, slowness: int) -> "Growth":
+        """Past 10,000, more rows bear larger trees and longer steps. `slowness` divides the steps."""
+        size = float(np.clip(n_rows / 10_000, 1, 64))
+        leaves = self.leaves and round(self.leaves * size**0.5)
+        return replace(self, leaves=leaves, rate=self.rate * size**0.2 / slowness)
 
 
 class Booster(Protocol):
@@ -64,8 +70,8 @@ class _LightGBM:
         lightgbm = _import_lightgbm()
         self.n_features, self.n_scores, self.rounds, self.leaves = features.shape[1], loss.n_scores, 0, 0
         is_small = (growth.leaves or 0) <= 8
-        with thread_limit() as self.n_threads:
-            self.settings = {
+        with thread_limit() as n_threads:
+            self.settings: dict[str, Any] = {
                 "objective": "multiclass"
                 if loss.n_classes > 2
                 else "binary"
@@ -90,7 +96,7 @@ class _LightGBM:
                 "is_enable_sparse": not is_small,
                 "enable_bundle": not is_small,
                 # Threads cost more than they save on small tables.
-                "num_threads": self.n_threads if features.size > 500_000 else 1,
+                "num_threads": n_threads if features.size > 500_000 else 1,
                 "verbosity": -1,
             }
         rows = lightgbm.Dataset(

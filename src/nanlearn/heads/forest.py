@@ -10,6 +10,7 @@ from nanlearn.core.data import Bools, Floats, Singles
 from nanlearn.core.jit import kernel
 
 Nodes = NDArray[np.int32]
+_Splits = tuple[Nodes, Singles, Bools, Nodes]
 
 BLOCK_ROWS = 256
 ABREAST = 16
@@ -55,8 +56,8 @@ class Forest:
         if features.shape[1:] != (self.n_features,):
             raise ValueError(f"Expected rows of {self.n_features} features, got the shape {features.shape}.")
         scores = np.zeros((len(features), self.n_scores))
-        nodes = (self.feature, self.threshold, self.gap_goes_right, self.children)
-        _add_leaves(np.ascontiguousarray(features, np.float32), self.roots, *nodes, self.value, scores)
+        splits = (self.feature, self.threshold, self.gap_goes_right, self.children)
+        _add_leaves(np.ascontiguousarray(features, np.float32), self.roots, splits, self.value, scores)
         return scores
 
 
@@ -68,19 +69,11 @@ def single_threshold(exact: Floats) -> Singles:
 
 
 @kernel
-def _add_leaves(
-    X: Singles,
-    roots: Nodes,
-    feature: Nodes,
-    threshold: Singles,
-    gap_goes_right: Bools,
-    children: Nodes,
-    value: Singles,
-    scores: Floats,
-) -> None:
+def _add_leaves(X: Singles, roots: Nodes, splits: _Splits, value: Singles, scores: Floats) -> None:
     most = min(BLOCK_ROWS, len(X))
     columns, at = np.empty((X.shape[1], most), np.float32), np.empty(most, np.int32)
     totals = np.empty((scores.shape[1], most))
+    feature, threshold, gap_goes_right, children = splits
     for first in range(0, len(X), BLOCK_ROWS):
         count = min(most, len(X) - first)
         for i in range(count):
@@ -91,28 +84,28 @@ def _add_leaves(
             root, end = roots[tree], roots[tree + 1] if tree + 1 < len(roots) else len(feature)
             for i in range(count):
                 at[i] = root
-            if end - root <= min(LARGEST_SIFTED, 8 * count):
-                for node in range(root, end):
-                    left, right = children[node, 0], children[node, 1]
-                    if left == node:
-                        continue
-                    j, limit, here = np.uint32(feature[node]), threshold[node], np.int32(node)
-                    gap = right if gap_goes_right[node] else left
+            # Sift: each split in turn moves on the rows that have reached it.
+            is_sifted = end - root <= min(LARGEST_SIFTED, 8 * count)
+            for split in range(root, end if is_sifted else root):
+                left, right = children[split, 0], children[split, 1]
+                if left != split:
+                    read, limit, here = np.uint32(feature[split]), threshold[split], np.int32(split)
+                    gap = right if gap_goes_right[split] else left
                     for i in range(count):
-                        x = columns[j, i]
+                        x = columns[read, i]
                         child = right if x > limit else gap if np.isnan(x) else left
                         at[i] = child if at[i] == here else at[i]
-            else:
-                for start in range(0, count, ABREAST):
-                    moving = True
-                    while moving:
-                        moving = False
-                        for i in range(np.uint32(start), np.uint32(min(start + ABREAST, count))):
-                            node = np.uint32(at[i])
-                            x = columns[np.uint32(feature[node]), i]
-                            is_right = (x > threshold[node]) | (np.isnan(x) & gap_goes_right[node])
-                            at[i] = children[node, np.uint32(is_right)]
-                            moving |= at[i] != node
+            # Or walk: rows abreast step down until all are at leaves.
+            for start in range(0, 0 if is_sifted else count, ABREAST):
+                moving = True
+                while moving:
+                    moving = False
+                    for i in range(np.uint32(start), np.uint32(min(start + ABREAST, count))):
+                        node = np.uint32(at[i])
+                        x = columns[np.uint32(feature[node]), i]
+                        is_right = (x > threshold[node]) | (np.isnan(x) & gap_goes_right[node])
+                        at[i] = children[node, np.uint32(is_right)]
+                        moving |= at[i] != node
             score = tree % len(totals)
             for i in range(count):
                 totals[score, i] += value[np.uint32(at[i])]

@@ -12,7 +12,7 @@ from nanlearn.heads.evidence import Evidence, Lesson, Stage, Stages, Training, s
 from nanlearn.heads.index import IndexHead
 from nanlearn.heads.likeliest import likeliest_near
 from nanlearn.heads.linear import LinearHead
-from nanlearn.heads.losses import likeliest_floor
+from nanlearn.heads.losses import Loss, likeliest_floor
 from nanlearn.heads.ridge import Normal, Ridge, normal_sums, working_response
 from nanlearn.heads.waves import SINGLE_PRECISION, averaged_waves, wave_slopes
 
@@ -23,6 +23,12 @@ DECAYS = (0.5, 1.5, 3.0)
 MAX_STEPS = 12
 LINEAR_PRIOR = 3.0
 SCREEN_ROWS = 5000
+
+
+class _Assessed(NamedTuple):
+    lesson: Lesson
+    scores: Floats
+    variance: Floats
 
 
 class _Responses(NamedTuple):
@@ -78,31 +84,30 @@ def _reweigh(
     pieces: InMemory[Lesson], head: IndexHead | LinearHead, base: LinearHead
 ) -> tuple[InMemory[_Responses], Floats, float]:
     """The rows' responses at `head`, what it leaves of their targets, and the floor of their noise."""
-    assessed = pieces.map(lambda piece: (piece, *_assess(piece, head, base)))
-    floor = 1.0
-    if base.loss.is_squared:
-        residuals = np.concatenate([piece.y - scores[:, 0] for piece, scores, _ in assessed.chunks])
-        floor = likeliest_floor(residuals, np.concatenate([variance for *_, variance in assessed.chunks]))
-    rows = assessed.map(lambda parts: _respond(*parts, base, floor))
-    left = [
-        responses.targets - scores / base.loss.damping(variance)[:, None]
-        for responses, (_, scores, variance) in zip(rows.chunks, assessed.chunks, strict=True)
-    ]
-    return rows, np.vstack(left)[:, 0], floor
+    assessed = pieces.map(_assess, head, base)
+    y, scores, variance = (
+        np.concatenate(parts)
+        for parts in zip(*((a.lesson.y, a.scores, a.variance) for a in assessed.chunks), strict=True)
+    )
+    floor = likeliest_floor(y - scores[:, 0], variance) if base.loss.is_squared else 1.0
+    rows = assessed.map(_respond, base.loss, floor)
+    targets = np.vstack([piece.targets for piece in rows.chunks])
+    return rows, targets[:, 0] - scores[:, 0] / base.loss.damping(variance), floor
 
 
-def _assess(chunk: Lesson, head: IndexHead | LinearHead, base: LinearHead) -> tuple[Floats, Floats]:
+def _assess(chunk: Lesson, head: IndexHead | LinearHead, base: LinearHead) -> _Assessed:
     """Log-odds are damped by the variance of the linear head, whichever head gives them."""
-    return head.scores(chunk.evidence), (head if base.loss.is_squared else base).variance(chunk.evidence)
+    variance = (head if base.loss.is_squared else base).variance(chunk.evidence)
+    return _Assessed(chunk, head.scores(chunk.evidence), variance)
 
 
-def _respond(chunk: Lesson, scores: Floats, variance: Floats, base: LinearHead, floor: float) -> _Responses:
+def _respond(chunk: _Assessed, loss: Loss, floor: float) -> _Responses:
     """A residual's variance is taken as `floor + variance`, and its weight as the inverse."""
-    evidence, y, weight = chunk
-    if base.loss.is_squared:
+    (evidence, y, weight), scores, variance = chunk
+    if loss.is_squared:
         return _Responses(evidence, y[:, None], weight / (1 + variance / floor))
-    damping = base.loss.damping(variance)
-    targets, weights = working_response(base.loss, y, scores, weight)
+    damping = loss.damping(variance)
+    targets, weights = working_response(loss, y, scores, weight)
     return _Responses(evidence, targets / damping[:, None], weights * damping**2)
 
 
@@ -172,7 +177,7 @@ def _newton_move(fit: _Fit, tangent: _Tangent) -> Floats:
         gram=np.block([[sums.gram, tangent.features.T], [tangent.features, tangent.themselves]]),
         cross=np.vstack([sums.cross, tangent.targets]),
     )
-    gram, cross = joint.centred_gram(np.ones(len(joint.features))), joint.centred_cross
+    gram, cross = joint.centred_gram(), joint.centred_cross
     restraint = 1e-4 * gram.diagonal()[-size:].mean() + sums.squares / sums.rows + 1e-9
     penalties = np.append(fit.penalty / _prior(fit.head, fit.decay) ** 2, np.full(size, restraint))
     return np.linalg.solve(gram + np.diag(penalties), cross)[-size:].reshape(-1, len(fit.head.projections)).T
@@ -234,4 +239,4 @@ def _refit(
 
 
 def _statistics(chunk: Lesson, head: IndexHead, rough: IndexHead, floor: float) -> Normal:
-    return _wave_sums(_respond(chunk, *_assess(chunk, rough, head.base), head.base, floor), head)
+    return _wave_sums(_respond(_assess(chunk, rough, head.base), head.base.loss, floor), head)

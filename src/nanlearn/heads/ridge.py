@@ -10,6 +10,8 @@ from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Floats
 from nanlearn.heads.losses import Loss
 
+TOLERANCE = 0.01
+"""A logistic fit stops at about this distance from the best, in standard errors."""
 _GRID = np.linspace(0, 1, 60)
 
 
@@ -36,9 +38,10 @@ class Normal(NamedTuple):
     def centred_squares(self) -> float:
         return self.squares - float(self.targets @ self.targets) / self.weight
 
-    def centred_gram(self, prior: Floats) -> Floats:
-        """Of the features times `prior`."""
-        return (self.gram - self.centre[:, None] * self.features) * (prior[:, None] * prior)
+    def centred_gram(self, prior: Floats | None = None) -> Floats:
+        """Of the features, each times its `prior`."""
+        gram = self.gram - self.centre[:, None] * self.features
+        return gram if prior is None else gram * (prior[:, None] * prior)
 
     def intercept(self, slopes: Floats) -> Floats:
         return self.targets / self.weight - self.centre @ slopes
@@ -122,29 +125,41 @@ def fit_glm(
 
     L-BFGS runs in coordinates that whiten the curvature at `start`, averaged over the classes.
     """
-    ridge = Ridge(chunks.sum(_working_sums, loss, *start))
+    normal = chunks.sum(_working_sums, loss, *start)
     if loss.is_squared:
-        return ridge.solve(penalty)
+        return Ridge(normal).solve(penalty)
+    from scipy.linalg import solve_triangular
     from scipy.optimize import minimize
 
-    basis = ridge.axes / np.sqrt(ridge.energies + penalty)
-    unit = 1 / np.sqrt(ridge.sums.weight + 1e-3)
+    gram = normal.centred_gram()
+    # The last term outweighs the rounding of a Gram matrix in single precision.
+    root = np.linalg.cholesky(gram + (penalty + 1e-7 * normal.gram.trace()) * np.eye(len(gram)))
+    basis = solve_triangular(root.T, np.eye(len(gram)), check_finite=False)
+    centre, unit, distance = normal.centre, 1 / np.sqrt(normal.weight + 1e-3), np.inf
 
     def coefficients(vector: Floats) -> tuple[Floats, Floats]:
         moves = vector.reshape(-1, loss.n_scores)
         turn = basis @ moves[1:]
-        return start[0] + turn, start[1] + unit * moves[0] - ridge.sums.centre @ turn
+        return start[0] + turn, start[1] + unit * moves[0] - centre @ turn
 
     def objective(vector: Floats) -> tuple[float, Floats]:
+        nonlocal distance
         slopes, intercept = coefficients(vector)
         sums = chunks.sum(_slope, loss, slopes, intercept)
-        pull = sums.features - np.outer(ridge.sums.centre, sums.constant) - penalty * slopes
+        pull = sums.features - np.outer(centre, sums.constant) - penalty * slopes
         gradient = -np.vstack([unit * sums.constant, basis.T @ pull])
+        distance = float(np.linalg.norm(gradient))
         return float(sums.deviance + penalty * np.sum(slopes**2)) / 2, gradient.ravel()
 
+    def stop_if_near(_: Floats) -> None:
+        """L-BFGS would go by the largest coordinate, which depends on how the features are turned."""
+        if distance < TOLERANCE:
+            raise StopIteration
+
     origin = np.zeros((len(basis) + 1) * loss.n_scores)
-    options = {"gtol": 5e-3, "ftol": 0, "maxiter": 100}  # the gradient is in standard errors
-    return coefficients(minimize(objective, origin, jac=True, method="L-BFGS-B", options=options).x)
+    options = {"gtol": 1e-9, "ftol": 0, "maxiter": 100}
+    best = minimize(objective, origin, jac=True, method="L-BFGS-B", callback=stop_if_near, options=options)
+    return coefficients(best.x)
 
 
 def working_response(loss: Loss, y: Floats, scores: Floats, weight: Floats) -> tuple[Floats, Floats]:

@@ -3,7 +3,7 @@
 Trees read absent cells as in training. Over unavailable ones they are averaged, on draws from the belief.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -70,7 +70,7 @@ def tree_stages(
 
     without : a table column not to read. slowness : divides the learning rate.
     """
-    data, loss, growth = training.data, training.loss, replace(growth, rate=growth.rate / slowness)
+    data, loss, growth = training.data, training.loss, growth.suited_to(len(training.data), slowness)
     constant = loss.constant(data.y, data.weight)
     view, features = fit_view(
         training,

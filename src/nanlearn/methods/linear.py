@@ -127,7 +127,7 @@ def _root(sums: Normal, penalty: float) -> tuple[Floats, Floats]:
     """The features' centre, and the inverse Cholesky factor of their penalised squares about it."""
     from scipy.linalg.lapack import dtrtri
 
-    curvature = sums.gram - np.outer(sums.centre, sums.features) + penalty * np.eye(len(sums.gram))
+    curvature = sums.centred_gram() + penalty * np.eye(len(sums.gram))
     return sums.centre, dtrtri(np.linalg.cholesky(curvature).T)[0]
 
 

@@ -1,6 +1,7 @@
 """A supervised model, from a user's table to answers in the target's own terms."""
 
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any, cast
 
@@ -33,10 +34,7 @@ class Model:
     @property
     def is_calibrated(self) -> bool:
         """Whether it gives intervals or sets. Cheaper than `isinstance` on a protocol."""
-        return hasattr(self.predictor, "interval") and hasattr(self.predictor, "label_sets")
-
-    def predict(self, table: Any, unavailable: Any = None) -> NDArray[Any]:
-        return self.decisions(self.encode(table, unavailable))
+        return hasattr(self.predictor, "predict_with_ranges")
 
     def flags(self, table: Any, unavailable: Any = None) -> list[str]:
         return self.schema.flags(table, unavailable)
@@ -60,23 +58,24 @@ class Model:
     def interval(self, rows: Rows, level: float) -> Floats:
         if self.target.n_classes:
             raise InputError("This model predicts classes, so it has no intervals. Use predict_set.")
-        predictor = self._calibrated(level)
-        return self._floor(by_chunks(lambda part: predictor.interval(part, level), rows))
+        return self.with_ranges(rows, level)[1].copy()
 
     def label_sets(self, rows: Rows, level: float) -> Bools:
         if not self.target.n_classes:
             raise InputError("This model predicts a quantity, so it has no class sets. Use predict_interval.")
-        predictor = self._calibrated(level)
-        return by_chunks(lambda part: predictor.label_sets(part, level), rows)
+        return self.with_ranges(rows, level)[1]
 
-    def _floor(self, values: Floats) -> Floats:
-        return np.maximum(values, 0.0) if self.target.never_negative else values
-
-    def _calibrated(self, level: float) -> CalibratedPredictor:
+    def with_ranges(self, rows: Rows, level: float) -> tuple[Floats, NDArray[Any]]:
+        """The `outputs`, and the `interval` or the `label_sets`, for the cost of one."""
         check_level(level)
         if not self.is_calibrated:
             raise InputError("This model was not calibrated. AutoRegressor and AutoClassifier are.")
-        return cast(CalibratedPredictor, self.predictor)
+        answer = partial(cast(CalibratedPredictor, self.predictor).predict_with_ranges, level=level)
+        outputs, ranges = np.hsplit(self._floor(by_chunks(answer, rows)), [self.target.n_classes or 1])
+        return outputs, ranges > 0 if self.target.n_classes else ranges
+
+    def _floor(self, values: Floats) -> Floats:
+        return np.maximum(values, 0.0) if self.target.never_negative else values
 
 
 def check_level(level: float) -> float:

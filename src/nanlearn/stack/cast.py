@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from nanlearn.beliefs.model import BeliefModel, JointFit, fit_beliefs
-from nanlearn.core.chunks import Chunks
+from nanlearn.core.chunks import Chunks, thinned
 from nanlearn.core.data import Dataset, Floats, Rows
 from nanlearn.core.threads import thread_map
 from nanlearn.heads.evidence import Evidence, Head, Training
@@ -45,7 +45,7 @@ class Cast:
         importance = np.sqrt(
             2 * np.bincount(fit.model.design.source, np.sum(fit.slopes**2, axis=1), data.X.shape[1])
         )
-        blend, values = self.in_fold(0), data.X[:: -(-len(data) // SHUFFLED_ROWS)]
+        blend, values = self.in_fold(0), data.X[thinned(len(data), SHUFFLED_ROWS)]
         scores = blend.scores(Rows(values))
 
         def move(column: int) -> float:
@@ -88,7 +88,7 @@ class Cast:
     def add_understudies(self, trees: Candidate) -> None:
         """For the columns whose outage would do the most harm, regrow these trees without them."""
         held = self.course.folds[0].held
-        some, training = self.course.data[held[:: -(-len(held) // TRIAL_ROWS)]], trees.lane.split(0).training
+        some, training = self.course.data[held[thinned(len(held), TRIAL_ROWS)]], trees.lane.split(0).training
         blend, rows, held_out = self.in_fold(0), Rows(some.X), HeldOut(training.loss, some.y, some.weight)
 
         suspects = np.argsort(-self.importance)[:SUSPECTS].tolist()

@@ -1,6 +1,7 @@
 """Which rows are held out from which."""
 
-from itertools import pairwise
+from collections.abc import Iterable
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from nanlearn.core.errors import InputError
 
 ENOUGH_HELD_OUT = 10_000
 """More held-out rows than this hardly change a choice, so a long table skips the other folds."""
+ENOUGH_TRAINING = 100_000
+"""Candidates are compared on this many training rows. Only the final fit pays for the rest."""
 FEWEST_DISTINCT = 50
 MANY_CELLS = 3_000_000
 """A table this large gets two folds at most."""
@@ -18,6 +21,13 @@ MANY_CELLS = 3_000_000
 class Fold(NamedTuple):
     train: Ints
     held: Ints
+
+    def bounded(self, seed: int) -> "Fold":
+        """With a random `ENOUGH_TRAINING` of its training rows, in their order."""
+        if len(self.train) <= ENOUGH_TRAINING:
+            return self
+        kept = np.random.default_rng(seed).choice(len(self.train), ENOUGH_TRAINING, replace=False)
+        return Fold(self.train[np.sort(kept)], self.held)
 
 
 def shuffled_folds(
@@ -35,11 +45,9 @@ def shuffled_folds(
     order = shuffled[np.lexsort((label[shuffled], -sizes[shuffled]))]
     fold_of = np.empty(len(sizes), np.int64)
     fold_of[order] = np.arange(len(sizes)) % n_folds
-    folds = [
-        Fold(np.flatnonzero(fold_of[groups] != k), np.flatnonzero(fold_of[groups] == k))
-        for k in range(n_folds)
-    ]
-    return folds if count else _enough(folds)[: 2 if data.X.size > MANY_CELLS else None]
+    of_row = fold_of[groups]
+    folds = (Fold(np.flatnonzero(of_row != k), np.flatnonzero(of_row == k)) for k in range(n_folds))
+    return list(folds) if count else _enough(islice(folds, 2 if data.X.size > MANY_CELLS else None))
 
 
 def forward_folds(n_rows: int, count: int | None = None) -> list[Fold]:
@@ -56,9 +64,13 @@ def _usual_count(n_rows: int) -> int:
     )
 
 
-def _enough(folds: list[Fold]) -> list[Fold]:
-    held = np.cumsum([len(fold.held) for fold in folds])
-    return folds[: np.searchsorted(held, ENOUGH_HELD_OUT) + 1]
+def _enough(folds: Iterable[Fold]) -> list[Fold]:
+    kept, n_held = [], 0
+    for fold in folds:
+        kept.append(fold)
+        if (n_held := n_held + len(fold.held)) >= ENOUGH_HELD_OUT:
+            break
+    return kept
 
 
 def _copies(data: Dataset) -> Ints:

@@ -1,10 +1,7 @@
 """What is worth trying on a table."""
 
-from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Literal, NamedTuple
 
 from nanlearn.beliefs.margins import Margins
 from nanlearn.beliefs.model import WIDEST_DENSE, BeliefSpec, Mechanism
@@ -18,11 +15,11 @@ from nanlearn.heads.trees import tree_stages
 from nanlearn.stack.race import Recipe
 from nanlearn.stack.survey import Survey
 
-LINEAR = Recipe("linear", linear_stages)
-JOINT = Recipe("joint law", joint_stages)
+LINEAR = Recipe("linear", linear_stages, is_light=True)
+JOINT = Recipe("joint law", joint_stages, is_light=True)
 INDEX = Recipe("projections", index_stages, judges=True)
 FOURIER = Recipe("Fourier", fourier_stages)
-PATTERNS = Recipe("patterns", pattern_stages, patience=2, judges=True)
+PATTERNS = Recipe("patterns", pattern_stages, patience=2, judges=True, is_light=True)
 
 
 def belief_menu(table: Survey, mechanism: Mechanism | None, margins: Margins | None) -> list[BeliefSpec]:
@@ -83,13 +80,9 @@ def full_menu(table: Survey, task: Task) -> Menu:
     linear, smooth, *_ = fourier_menu(table, task)
     if table.gaps_a_row and table.width <= 150:
         smooth = (PATTERNS, *smooth)
-    # More rows bear larger trees and longer steps.
-    size = float(np.clip(table.n_rows / 10_000, 1, 64))
 
-    def trees(name: str, growth: Growth, start: Any = None) -> Recipe:
-        leaves = growth.leaves and round(growth.leaves * size**0.5)
-        grown = replace(growth, leaves=leaves, rate=growth.rate * size**0.2)
-        return Recipe(name, partial(tree_stages, growth=grown), patience=2, grows=True, start=start)
+    def trees(name: str, growth: Growth, start: Literal["linear", "smooth"] | None = None) -> Recipe:
+        return Recipe(name, partial(tree_stages, growth=growth), patience=2, grows=True, start=start)
 
     usual = (
         trees("random trees on the smooth fit", Growth(24, 5, 0.5, 0.06, random_splits=True), "smooth"),

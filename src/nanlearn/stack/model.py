@@ -122,10 +122,15 @@ class Stack:
     estimate: Estimate | None = None
 
     def predict(self, rows: Rows) -> Floats:
-        return self.loss.mean(self.centre + self.scale * self.blend.scores(rows))
+        return self._means(self.blend.scores(rows))
 
-    def interval(self, rows: Rows, level: float) -> Floats:
-        return self.centre + self.scale * self.calibration.interval(rows, self.blend.assess(rows), level)
+    def predict_with_ranges(self, rows: Rows, level: float) -> Floats:
+        assessment = self.blend.assess(rows)
+        if self.loss.is_squared:
+            ranges = self.centre + self.scale * self.calibration.interval(rows, assessment, level)
+        else:
+            ranges = 1.0 * self.calibration.label_sets(rows, assessment, level)
+        return np.hstack([self._means(assessment.scores), ranges])
 
-    def label_sets(self, rows: Rows, level: float) -> Bools:
-        return self.calibration.label_sets(rows, self.blend.assess(rows), level)
+    def _means(self, scores: Floats) -> Floats:
+        return self.loss.mean(self.centre + self.scale * scores)

@@ -14,7 +14,7 @@ import numpy as np
 
 from nanlearn.beliefs.model import BeliefSpec, fit_beliefs
 from nanlearn.core.data import Dataset, Floats, Rows, Task
-from nanlearn.core.threads import thread_map
+from nanlearn.core.threads import thread_limit, thread_map
 from nanlearn.heads.evidence import Evidence, Head, Stage, Stages, Training
 from nanlearn.heads.losses import Loss
 from nanlearn.stack.blend import HeldOut
@@ -22,6 +22,8 @@ from nanlearn.stack.folds import Fold
 
 LEAST_GAIN = 3e-4
 """The share of the loss that more rounds of boosting must take off."""
+FEW_CELLS = 30_000
+"""On fewer, a light recipe spends its time in the interpreter, where threads only hinder each other."""
 SLOW_WORK = 180_000
 """Rows times stages that a final fit of trees may be stretched to."""
 
@@ -34,6 +36,7 @@ class Recipe:
     grows : whether more rows can bear more stages, as with boosting.
     start : the head that boosting starts from, if any: the linear one, or the best smooth one.
     judges : whether, if it is far ahead, it is also tried on the other models of X.
+    is_light : whether it costs about as little as a linear fit.
     """
 
     name: str
@@ -42,9 +45,10 @@ class Recipe:
     grows: bool = False
     start: Literal["linear", "smooth"] | None = None
     judges: bool = False
+    is_light: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass
 class Course:
     """What all candidates run on."""
 
@@ -53,6 +57,14 @@ class Course:
     folds: list[Fold]
     seed: int
     deadline: float = np.inf
+
+    def __post_init__(self) -> None:
+        self.folds = [fold.bounded(self.seed) for fold in self.folds]
+
+    def shorten_if_late(self) -> None:
+        """To the first folds, on which all that has been found so far can still be blended."""
+        if self.is_late:
+            self.folds = self.folds[: self.n_first]
 
     @property
     def is_late(self) -> bool:
@@ -135,10 +147,10 @@ class Candidate:
         course = self.lane.course
         held_out, lowest, reached = course.held_out(n_folds), np.inf, self.best
         if self.runs:
-            thread_map(partial(self._reach, self.best), range(len(self.runs), n_folds))
+            self._reach_all(self.best, range(len(self.runs), n_folds))
         for index in islice(count(), self.most_stages):
             if not self.runs or any(len(run.stages) <= index for run in self.runs.values()):
-                thread_map(partial(self._reach, index), range(n_folds))
+                self._reach_all(index, range(n_folds))
             if all(len(run.stages) <= index for run in self.runs.values()):
                 break
             loss = held_out.mean_loss(self._scores_at(index, n_folds))
@@ -162,7 +174,7 @@ class Candidate:
     def replay(self, recipe: Recipe) -> "Candidate":
         """Another recipe, taken on the first folds to the stage that was best for this one."""
         other = Candidate(self.lane, recipe, self.bases, best=self.best)
-        thread_map(partial(other._reach, self.best), range(self.lane.course.n_first))
+        other._reach_all(self.best, range(self.lane.course.n_first))
         return other
 
     def head(self, k: int) -> Head:
@@ -181,6 +193,11 @@ class Candidate:
             stages, count = partial(stages, slowness=slowness), round(count * stretch * slowness)
         *_, stage = islice(stages(training, *bases), count)
         return stage.build()
+
+    def _reach_all(self, index: int, folds: range) -> None:
+        is_quick = self.recipe.is_light and self.lane.course.data.X.size < FEW_CELLS
+        with thread_limit(1 if is_quick else None):
+            thread_map(partial(self._reach, index), folds)
 
     def _reach(self, index: int, k: int) -> None:
         if k not in self.runs:

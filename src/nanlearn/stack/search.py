@@ -15,7 +15,14 @@ WORTHWHILE_GAIN = 0.002
 """A candidate goes on after the first folds if it might still take this share off the blend's loss."""
 CLEARLY, SURELY = 1.0, 4.0
 """Advantages, in standard errors."""
-MANY_STAGES = 12
+FAR_AHEAD = 0.95
+"""A head under this share of the blend's loss, and surely so, chooses its own model of X."""
+CLOSE_BEHIND = 1.08
+"""It may do that even with this many times the loss of the best smooth head."""
+BEYOND_CURVES = 0.02
+"""The share of a curved head's loss that the first trees must take off for others to be tried."""
+RICH_GAIN, RICH_STAGES = 0.1, 12
+"""Where the first trees take off that share, and go on for that long, deep ones are tried."""
 MANY_ROWS = 8000
 """On this many held-out rows, trees that find nothing show that other trees would not either."""
 
@@ -35,16 +42,12 @@ class Search:
     def n_folds(self) -> int:
         return len(self.course.folds)
 
-    @property
-    def n_first(self) -> int:
-        return self.course.n_first
-
     def run(self, specs: list[BeliefSpec], menu: Menu) -> None:
         self._steps = 2 * len(specs) + sum(map(len, menu)) + 1
         linears = list(
             self._start_in_time(Candidate(Lane(self.course, spec), menu.linear[0]) for spec in specs)
         )
-        leader = self.best(linears, self.n_first, CLEARLY)
+        leader = self.best(linears, self.course.n_first, CLEARLY)
         for linear in sorted(linears, key=lambda linear: linear is not leader):
             if self._finish_if_promising(linear):
                 for recipe in menu.linear[1:]:
@@ -76,7 +79,9 @@ class Search:
         smooth, candidates = base, [Candidate(base.lane, recipe, (base,)) for recipe in menu.smooth]
         candidates = sorted(self._start_in_time(candidates), key=self._loss)
         judges = [
-            c for c in candidates if c.recipe.judges and self._loss(c) < 1.08 * self._loss(candidates[0])
+            c
+            for c in candidates
+            if c.recipe.judges and self._loss(c) < CLOSE_BEHIND * self._loss(candidates[0])
         ]
         if judges and self._is_far_ahead(lead := judges[0]):
             rivals = [
@@ -99,11 +104,11 @@ class Search:
         for probe in self._start_in_time([candidate(menu.trees[0])]):
             found = 1 - self._loss(probe) / (self._loss(smooth) + 1e-300)
             # Trees from scratch can steady a linear fit on few rows, but not catch up with a curved one.
-            is_long = len(probe.scores(self.n_first)) >= MANY_ROWS
-            if found < (0.02 if smooth is not base else WORTHWHILE_GAIN if is_long else -np.inf):
+            is_long = len(probe.scores(self.course.n_first)) >= MANY_ROWS
+            if found < (BEYOND_CURVES if smooth is not base else WORTHWHILE_GAIN if is_long else -np.inf):
                 self._finish_if_promising(probe)
                 return
-            is_rich = probe.best >= MANY_STAGES and found > 0.1
+            is_rich = probe.best >= RICH_STAGES and found > RICH_GAIN
             others = list(self._start_in_time(map(candidate, menu.deep_trees if is_rich else menu.trees[1:])))
             for other in sorted([probe, *others], key=self._loss) if is_rich else [probe, *others]:
                 self._finish_if_promising(other)
@@ -111,22 +116,21 @@ class Search:
                 self.deep_trees = min((c for c in others if not c.recipe.start), key=self._loss, default=None)
 
     def _is_far_ahead(self, candidate: Candidate) -> bool:
-        held_out, blend = self.course.held_out(self.n_first), self._blend()
-        is_sure = held_out.advantage(candidate.scores(self.n_first), blend) > SURELY
-        return is_sure and self._loss(candidate) < 0.95 * held_out.mean_loss(blend)
+        held_out, blend = self.course.held_out(self.course.n_first), self._blend()
+        is_sure = held_out.advantage(candidate.scores(self.course.n_first), blend) > SURELY
+        return is_sure and self._loss(candidate) < FAR_AHEAD * held_out.mean_loss(blend)
 
     def _loss(self, candidate: Candidate) -> float:
-        return self.course.held_out(self.n_first).mean_loss(candidate.scores(self.n_first))
+        return self.course.held_out(self.course.n_first).mean_loss(candidate.scores(self.course.n_first))
 
     def _start(self, candidate: Candidate) -> Candidate:
         report_progress(candidate.name, min(len(self.tried), self._steps - 2) / self._steps)
-        candidate.race(self.n_first)
+        candidate.race(self.course.n_first)
         self.tried.append(candidate)
         return candidate
 
     def _finish(self, candidate: Candidate) -> None:
-        if self.course.is_late:
-            del self.course.folds[self.n_first :]  # what has been found so far can still be blended
+        self.course.shorten_if_late()
         candidate.race(self.n_folds)
         self.finalists.append(candidate)
 
@@ -138,8 +142,8 @@ class Search:
 
     def _finish_if_promising(self, candidate: Candidate) -> bool:
         if self.finalists:
-            gain = self.course.held_out(self.n_first).possible_gain(
-                candidate.scores(self.n_first), self._blend()
+            gain = self.course.held_out(self.course.n_first).possible_gain(
+                candidate.scores(self.course.n_first), self._blend()
             )
             if gain < WORTHWHILE_GAIN:
                 return False
@@ -148,5 +152,5 @@ class Search:
 
     def _blend(self) -> Floats:
         """The finalists' best scores on the first folds."""
-        held_out, scores = self.course.held_out(self.n_first), self.scores(self.n_first)
+        held_out, scores = self.course.held_out(self.course.n_first), self.scores(self.course.n_first)
         return held_out.mix(held_out.blend(scores), scores)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from nanlearn.beliefs.patterns import find_patterns
 from nanlearn.core.data import Ints, Rows
 from nanlearn.core.errors import InputError
 from nanlearn.models import Model
@@ -83,15 +84,18 @@ def _prediction_table(
 
 
 def _answers(model: Model, rows: Rows, level: float | None) -> dict[str, Any]:
-    outputs, labels = model.outputs(rows), model.target.labels
+    labels = model.target.labels
+    if level is None and model.is_calibrated and not labels:
+        level = _USUAL_LEVEL
+    outputs, ranges = (model.outputs(rows), None) if level is None else model.with_ranges(rows, level)
     decisions = model.decide(outputs)
     # Typed by hand, since a batch with no rows would not show that its labels are text.
     columns = {"prediction": pa.array(decisions, pa.string() if decisions.dtype == object else None)}
-    if labels:
-        columns |= {f"proba_{label}": outputs[:, k] for k, label in enumerate(labels)}
-        if level is not None:
-            sets = ["|".join(compress(labels, members)) for members in model.label_sets(rows, level)]
-            columns["set"] = pa.array(sets, pa.string())
-    elif level is not None or model.is_calibrated:
-        columns["lower"], columns["upper"] = model.interval(rows, _USUAL_LEVEL if level is None else level).T
+    columns |= {f"proba_{label}": outputs[:, k] for k, label in enumerate(labels)}
+    if ranges is not None and labels:
+        sets = find_patterns(ranges)
+        spelled = pa.array(["|".join(compress(labels, members)) for members in sets.masks], pa.string())
+        columns["set"] = spelled.take(sets.of_row)
+    elif ranges is not None:
+        columns["lower"], columns["upper"] = ranges.T
     return columns

@@ -60,11 +60,11 @@ def _score_batch(
     if not len(y):
         return len(table), [], None
     rows, truth = rows[np.asarray(labelled)], model.target.encode(y)
-    outputs = model.outputs(rows)
+    outputs, ranges = model.with_ranges(rows, level) if level else (model.outputs(rows), None)
     terms = {"rows": np.ones(len(rows))}
     terms |= _class_terms(outputs, truth) if model.target.n_classes else _value_terms(model, outputs, truth)
-    if level:
-        terms |= _coverage_terms(model, rows, truth, level)
+    if ranges is not None:
+        terms |= _coverage_terms(model, ranges, truth)
     keys = np.isnan(rows.values).sum(axis=1) << _RANK_BITS
     if model.target.n_classes == 2:
         odds = outputs[:, 1] / np.maximum(outputs[:, 0], _LEAST_DIVISOR)
@@ -84,11 +84,10 @@ def _class_terms(probabilities: Floats, truth: Floats) -> dict[str, Any]:
     return {"log-loss": -np.log(given), "right": probabilities.argmax(axis=1) == truth, "second": truth == 1}
 
 
-def _coverage_terms(model: Model, rows: Rows, truth: Floats, level: float) -> dict[str, Any]:
+def _coverage_terms(model: Model, ranges: np.ndarray, truth: Floats) -> dict[str, Any]:
     if model.target.n_classes:
-        sets = model.label_sets(rows, level)
-        return {"covered": _at_truth(sets, truth), "size": sets.sum(axis=1)}
-    lower, upper = model.interval(rows, level).T
+        return {"covered": _at_truth(ranges, truth), "size": ranges.sum(axis=1)}
+    lower, upper = ranges.T
     return {"covered": (lower <= truth) & (truth <= upper), "size": upper - lower}
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from nanlearn.core.chunks import thinned
 from nanlearn.core.data import Floats, Ints
 from nanlearn.core.errors import InputError
 from nanlearn.tables import cells as arrays
@@ -210,7 +211,7 @@ def _measured(columns: Sequence[Column], values: Floats) -> list[Column]:
         if low == -np.inf or high == np.inf:
             arrays.refuse_infinite(values[:, j], column.name)
         measured.append(replace(column, gap_rate=n_gaps / len(values), low=low, high=high))
-    _notice_suspects(measured, values[:: -(-len(values) // _SAMPLE)])
+    _notice_suspects(measured, values[thinned(len(values), _SAMPLE)])
     return measured
 
 

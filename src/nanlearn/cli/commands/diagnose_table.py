@@ -16,6 +16,9 @@ Together = Annotated[
         metavar="NAME=COLUMNS", help="Columns that would be lost at once, as lab=hdl,ldl. Repeat for more."
     ),
 ]
+MaxRows = Annotated[
+    int | None, Option(metavar="N", help="Sample a longer table. [default: 20,000, or fewer if it is wide]")
+]
 Figures = Annotated[
     Path | None, Option(metavar="FILE", help="Also write the full figures to a CSV, TSV or Parquet file.")
 ]
@@ -28,10 +31,7 @@ class Holding:
     folds: Annotated[
         int | None, Option(min=2, metavar="N", help="The number of held-out parts. [default: 4]")
     ] = None
-    max_rows: Annotated[
-        int | None,
-        Option(metavar="N", help="Sample a longer table. [default: 20,000, or fewer if it is wide]"),
-    ] = None
+    max_rows: MaxRows = None
     seed: Seed = 0
     jobs: Jobs = None
 
@@ -43,6 +43,7 @@ def outages(
     target: Truth = None,
     together: Together = None,
     level: Level = None,
+    max_rows: MaxRows = None,
     out: Figures = None,
     jobs: Jobs = None,
     reading: Reading,
@@ -62,7 +63,9 @@ def outages(
     with thread_limit(jobs), progress("Reading"):
         fitted = read_model(model)
         X, y = read_labelled(table, fitted, target, reading, None)
-        lines = outage_table(fitted, X, y, together=named_groups(together), level=level or DEFAULT_LEVEL)
+        lines = outage_table(
+            fitted, X, y, together=named_groups(together), level=level or DEFAULT_LEVEL, max_rows=max_rows
+        )
     show_standings(lines, bool(fitted.target.n_classes), out)
 
 

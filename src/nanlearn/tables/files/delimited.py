@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -35,7 +34,7 @@ _BLOCK_BYTES = 2**22
 _CELL_BYTES = 256
 _LONGEST_LINE = 2**23
 
-_recent_streams: deque[pa.NativeFile] = deque(maxlen=16)
+_decoders: list[pa.NativeFile] = []
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,8 @@ class DelimitedFile:
     def batches(self, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
         checked = False
         try:
-            with pa.input_stream(self.path) as file:
-                for batch in self._open(_as_utf8(file, self.encoding), positions):
+            with _as_utf8(pa.input_stream(self.path), self.encoding) as text:
+                for batch in self._open(text, positions):
                     # Arrow lets a quote that is never closed swallow the rows below it.
                     if not checked and any(map(_spans_lines, batch.columns)):
                         self._check_lines()
@@ -129,9 +128,10 @@ def open_delimited(path: Path, expected: Sequence[str], options: ReadOptions) ->
 
 
 def _as_utf8(file: pa.NativeFile, encoding: str) -> pa.NativeFile:
-    """Kept a while: an Arrow thread that let go of a Python object at exit would abort the process."""
+    """A decoder is kept for good: an Arrow thread that let go of it at exit would abort the process."""
     text = pa.transcoding_input_stream(file, encoding, "utf-8")
-    _recent_streams.append(text)
+    if text is not file:
+        _decoders.append(text)
     return text
 
 
