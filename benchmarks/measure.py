@@ -1,10 +1,22 @@
-"""Time and peak memory of a job, and tables to run it on."""
+"""Time and peak memory of a job, and tables to run it on. Memory is measured on Linux only."""
 
+import ctypes
+import gc
 import re
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
+
+RACE = ("seconds", "MB", "peer", "its seconds", "its MB", "speed-up")
+
+# A child's peak starts from its parent's size, so a small process launches the one that is measured.
+_LAUNCHER = """import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"""
 
 
 def seconds(job, budget=1.0):
@@ -18,29 +30,54 @@ def seconds(job, budget=1.0):
 
 
 def cost(job):
-    """Seconds, and megabytes of resident memory above the start. The memory needs Linux."""
-    status, reset = Path("/proc/self/status"), Path("/proc/self/clear_refs")
-    if not reset.exists():
+    """Seconds, and megabytes of resident memory above the start."""
+    if sys.platform != "linux":
         return seconds(job), np.nan
 
     def peak():
-        return int(re.search(r"VmHWM:\s+(\d+)", status.read_text())[1]) / 1024
+        return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
-    reset.write_text("5")
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or the job would reuse, unseen, what earlier ones freed
+    Path("/proc/self/clear_refs").write_text("5")
     before = peak()
-    return seconds(job), peak() - before
+    return seconds(job), max(peak() - before, 0)
+
+
+def command_cost(*arguments, budget=3.0):
+    """Seconds and peak megabytes of `python ARGUMENTS`: the quickest of the runs that fit in `budget`."""
+    runs = []
+    while sum(time for time, _ in runs) < budget:
+        done = subprocess.run([sys.executable, "-c", _LAUNCHER, *arguments], capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr)
+        runs.append(tuple(map(float, done.stdout.split())))
+    return min(runs)
+
+
+def race(ours, peer_name, theirs):
+    """The cells under `RACE`."""
+    (time, memory), (its_time, its_memory) = cost(ours), cost(theirs)
+    return time, f"{memory:.0f}", peer_name, its_time, f"{its_memory:.0f}", its_time / time
+
+
+def complete_table(n_rows, width):
+    """Correlated columns, a third of them skewed, and a target with a step and an interaction."""
+    law, rng = np.random.default_rng(width), np.random.default_rng([n_rows, width])
+    rank = min(max(width // 3, 2), 20)
+    X = rng.normal(size=(n_rows, rank)) @ law.normal(size=(rank, width)) / np.sqrt(rank)
+    X += 0.6 * rng.normal(size=X.shape)
+    y = X @ law.normal(size=width) / np.sqrt(width) + (X[:, 1] > 0.5) + X[:, 2] * X[:, 4] / 2
+    X[:, ::3] = np.exp(X[:, ::3] / 2)
+    return X, y + 0.5 * rng.normal(size=n_rows)
 
 
 def table(n_rows, width, rate=0.25, block=1):
-    """Correlated columns, a third of them skewed, and a target with a step and an interaction."""
-    rng = np.random.default_rng([n_rows, width, block])
-    rank = min(max(width // 3, 2), 20)
-    X = rng.normal(size=(n_rows, rank)) @ rng.normal(size=(rank, width)) / np.sqrt(rank)
-    X += 0.6 * rng.normal(size=X.shape)
-    y = X @ rng.normal(size=width) / np.sqrt(width) + (X[:, 1] > 0.5) + X[:, 2] * X[:, 4] / 2
-    X[:, ::3] = np.exp(X[:, ::3] / 2)
-    X[np.repeat(rng.random((n_rows, -(-width // block))) < rate, block, axis=1)[:, :width]] = np.nan
-    return X, y + 0.5 * rng.normal(size=n_rows)
+    """The `complete_table`, with cells missing at random in blocks of that many columns."""
+    X, y = complete_table(n_rows, width)
+    lost = np.random.default_rng([n_rows, width, block]).random((n_rows, -(-width // block))) < rate
+    X[np.repeat(lost, block, axis=1)[:, :width]] = np.nan
+    return X, y
 
 
 def heading(title, *columns):
@@ -48,23 +85,10 @@ def heading(title, *columns):
 
 
 def row(*cells):
-    print(
-        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else cell for cell in cells) + " |",
-        flush=True,
+    texts = (
+        np.format_float_positional(cell, 3, fractional=False, trim="-")
+        if isinstance(cell, float)
+        else str(cell)
+        for cell in cells
     )
-
-
-RACE = ("seconds", "MB", "peer", "its seconds", "its MB", "peer over ours")
-
-
-def race(labels, ours, peer_name, theirs):
-    (time_ours, memory_ours), (time_theirs, memory_theirs) = cost(ours), cost(theirs)
-    row(
-        *labels,
-        time_ours,
-        f"{memory_ours:.0f}",
-        peer_name,
-        time_theirs,
-        f"{memory_theirs:.0f}",
-        time_theirs / time_ours,
-    )
+    print("| " + " | ".join(texts) + " |", flush=True)

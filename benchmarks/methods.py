@@ -1,16 +1,9 @@
-"""The published methods on problems with a known answer, and on large tables. Prints Markdown tables.
+"""The published methods on problems with a known answer. Prints a Markdown table."""
 
-    python benchmarks/methods.py [SECTION ...]
-
-The sections are risk and time.
-"""
-
-import sys
-import time
 import warnings
 
 import numpy as np
-from measure import heading, row, table
+from measure import heading, row
 
 import nanlearn as nl
 from nanlearn import simulate as sim
@@ -55,33 +48,6 @@ def risk():
         row(name, *figures)
 
 
-def cpu_seconds(estimator, X, y, n_classes):
-    if n_classes:
-        y = np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes))
-    start = time.process_time()
-    estimator.fit(X, y)
-    return time.process_time() - start
-
-
-def times():
-    heading("CPU seconds to fit", "", "100,000 x 30", "1,000,000 x 30", "2,000 x 5,000")
-    tables = [table(1000, 30, block=2), *(table(n, 30, block=2) for n in (10**5, 10**6)), table(2000, 5000)]
-    for name, n_classes in [
-        ("ImputeThenRegress", 0),
-        ("ImputeThenClassify", 2),
-        ("PatternRegressor", 0),
-        ("PatternClassifier", 2),
-        ("PatternClassifier", 3),
-        ("ZeroImputedSGDRegressor", 0),
-        ("NeuMissRegressor", 0),
-    ]:
-        # The first, small table only compiles.
-        _, *seconds = (cpu_seconds(getattr(nl, name)(), *each, n_classes) for each in tables)
-        row(f"`{name}`" + (f", {n_classes} classes" if n_classes else ""), *seconds)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    sections = {"risk": risk, "time": times}
-    for section in sys.argv[1:] or sections:
-        sections[section]()
+    risk()

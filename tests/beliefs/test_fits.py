@@ -13,6 +13,7 @@ from nanlearn.beliefs.factor import fit_factor, guess_factor
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.selection import AT_RANDOM, BAND, THRESHOLD, SelfMasking, gap_chance
 from nanlearn.beliefs.selection_em import fit_self_masking
+from nanlearn.beliefs.selection_scores import Points, tally
 from nanlearn.core.data import Rows
 
 
@@ -145,3 +146,25 @@ def test_normal_margins_make_a_skewed_column_normal_and_keep_its_order():
     assert (np.diff(z) >= 0).all()
     assert abs(skew(z)) < 0.05
     assert abs(kurtosis(z)) < 0.2
+
+
+@pytest.mark.parametrize("margins", ["log", "softened", "normal"])
+def test_a_margin_is_the_line_through_its_knots_even_with_ties(margins):
+    rng = np.random.default_rng(6)
+    X = np.column_stack([rng.lognormal(size=300), rng.integers(3, size=300)])
+    design = fit_design(X, np.ones(300), (0, 0), margins=margins)
+    new = np.where(rng.random((150, 2)) < 0.1, np.nan, rng.normal(1, 8, (150, 2)))
+    z = (new - design.centre) / design.scale
+    bends = np.column_stack([np.interp(*each) for each in zip(z.T, design.knots, design.bends, strict=True)])
+    assert_allclose(design.encode(Rows(new)), design.slope * z + bends, atol=1e-12)
+
+
+def test_tallied_values_score_a_curve_as_the_values_themselves_do():
+    rng = np.random.default_rng(7)
+    values, weight = rng.standard_t(5, (2000, 1)), rng.uniform(0.5, 2, 2000)
+    seen = values < 1
+    curves = np.array([[[0, 0, 0.1]], [[-2, 1.5, 0.05]], [[1.5, 2, 0.8]]])
+    tallied = Points.on_grid(tally(values, seen, weight)).scores(curves, are_gaps=False)
+    x, weight = values[seen], weight[seen[:, 0]]
+    chances = [0.05 + 0.95 * norm.cdf(1.5 * x - 2), 0.8 * np.exp(-((x - 1.5) ** 2))]
+    assert_allclose(tallied.log_likelihood[1:, 0], np.log1p(-np.array(chances)) @ weight, rtol=1e-3)

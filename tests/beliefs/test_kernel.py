@@ -18,7 +18,7 @@ def assert_matches_twin(law, Z):
     filled, spreads = map(
         np.array, zip(*(twins.condition(z, law.mean, law.covariance) for z in Z), strict=True)
     )
-    W = np.random.default_rng(0).normal(size=(d, 3))
+    W = np.random.default_rng(0).normal(size=(d, 11))  # more than one set of lanes
     assert_allclose(belief.mean, filled, atol=1e-9)
     assert_array_equal(belief.mean[~np.isnan(Z)], Z[~np.isnan(Z)])
     assert_allclose(belief.times(W), spreads @ W, atol=1e-9)

@@ -40,6 +40,30 @@ def test_one_failure_stops_the_other_workers():
         thread_map(work, range(6))
 
 
+@pytest.mark.parametrize("fails_on_caller", [False, True])
+def test_a_failure_on_either_thread_is_the_one_raised(fails_on_caller):
+    caller = threading.get_ident()
+
+    def work(_):
+        if (threading.get_ident() == caller) == fails_on_caller:
+            raise ValueError("the cause")
+        while True:
+            checkpoint()
+
+    with thread_limit(2) as n_threads:
+        if n_threads < 2:
+            pytest.skip("needs two cores")
+        with pytest.raises(ValueError, match="the cause"):
+            thread_map(work, range(2))
+
+
+def test_a_sum_of_many_chunks_has_the_same_bits_on_any_number_of_threads():
+    chunks = InMemory(np.random.default_rng(0).normal(size=1001) * 1e8)
+    with thread_limit(1):
+        alone = chunks.sum(float)
+    assert chunks.sum(float) == alone == pytest.approx(chunks.chunks.sum())
+
+
 def test_sums_merge_field_by_field_over_every_row():
     class Sums(NamedTuple):
         rows: int

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import twins
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.linear_model import Ridge as ReferenceRidge
@@ -137,6 +137,19 @@ def test_exported_trees_give_their_librarys_scores(n_classes, leaves):
     booster = start_booster(features[:400], data, offsets, loss, Growth(leaves, 3, 0.8, 0.1), 0)
     assert booster.grow()
     assert_allclose(booster.forest(7).scores(features), booster.scores(features, 0, 7), atol=1e-6)
+    # A lone row is walked down each tree, where a batch is sifted.
+    assert_array_equal(booster.forest(7).scores(features[5:6]), booster.forest(7).scores(features)[5:6])
+
+
+def test_a_long_boosting_is_exported_whole():
+    rng = np.random.default_rng(10)
+    features, y = rng.normal(size=(1500, 3)).astype(np.float32), rng.normal(size=1500)
+    data = Dataset(features, y, np.ones(1500))
+    booster = start_booster(features, data, np.zeros((1500, 1)), Loss(), Growth(300, 3, 1.0, 0.1), 0)
+    assert booster.grow()
+    assert booster.grow()
+    assert booster.leaves > booster.LEAVES_A_TEXT
+    assert_allclose(booster.forest(39).scores(features), booster.scores(features, 0, 39), atol=1e-6)
 
 
 def test_trees_average_over_an_unavailable_cell_given_the_rest_of_the_row():

@@ -16,6 +16,7 @@ from nanlearn import (
     InputError,
 )
 from nanlearn import simulate as sim
+from nanlearn.stack import folds
 
 pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
 
@@ -244,3 +245,11 @@ def test_multiple_imputations_keep_the_spread_that_single_ones_lose():
     assert imputer.transform(X).b.var() < 75
     assert_allclose([first.b.var(), (first.ward == "y").mean()], [100, 0.3], rtol=0.1)
     assert_array_equal(first.b == second.b, X.b.notna())
+
+
+def test_a_long_table_is_searched_on_a_part_and_refitted_on_all(monkeypatch):
+    monkeypatch.setattr(folds, "ENOUGH_TRAINING", 300)
+    problem = sim.Problem(LAW, MECHANISMS["MCAR"], sim.Linear())
+    (X, y), X_new = problem.sample(12_000), problem.sample(2000)[0]
+    long, short = (problem.excess_risk(AutoRegressor().fit(X[:n], y[:n]).predict, X_new) for n in (None, 300))
+    assert long < 0.2 * short

@@ -21,7 +21,7 @@ from nanlearn.core.data import Dataset, Task
 from nanlearn.heads.boosters import Growth
 from nanlearn.heads.evidence import Training
 from nanlearn.heads.fourier import fourier_stages
-from nanlearn.heads.index import index_stages
+from nanlearn.heads.index_fit import index_stages
 from nanlearn.heads.linear import linear_stages
 from nanlearn.heads.patterns import pattern_stages
 from nanlearn.heads.trees import tree_stages
