@@ -20,6 +20,7 @@ from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.kernel import lay_out
 from nanlearn.core.data import Bools, Floats, Ints
 from nanlearn.core.jit import kernel
+from nanlearn.core.lanes import LANES, lane_rows, load, spread, store
 
 AT_RANDOM, THRESHOLD, BAND = range(3)
 
@@ -124,13 +125,22 @@ def _tilt(
     cavity_mean: Floats,
     cavity_variance: Floats,
 ) -> None:
-    n, d = mean.shape
-    column, site_precision, site_pull = np.empty(d), np.empty(d), np.empty(d)
-    for r in range(n):
-        gaps, C = columns[starts[r] : starts[r + 1]], blocks[offsets[r] :]
+    most = 0
+    for r in range(len(mean)):
+        most = max(most, starts[r + 1] - starts[r])
+    # A row's covariance, with each of its own rows padded to whole lanes.
+    C, column = lane_rows(most * (most // LANES + 1)).ravel(), lane_rows(most // LANES + 1).ravel()
+    site_precision, site_pull = np.empty(most), np.empty(most)
+    for r in range(len(mean)):
+        gaps, block = columns[starts[r] : starts[r + 1]], blocks[offsets[r] :]
         k = len(gaps)
+        padded = k + -k % LANES
+        for i in range(k):
+            store(C, (i + 1) * padded - LANES, spread(0.0))
+            for other in range(k):
+                C[np.uint64(i * padded + other)] = block[np.uint64(i * k + other)]
         for t in range(k):
-            j, v = gaps[t], C[t * k + t]
+            j, v = gaps[t], C[t * padded + t]
             site_precision[t] = site_pull[t] = 0.0
             if not tilted[r, j]:
                 continue
@@ -142,15 +152,19 @@ def _tilt(
             site_precision[t] = narrowing / (1 - narrowing * v)
             site_pull[t] = (pull + mean[r, j] * narrowing) / (1 - narrowing * v)
             log_chance[r] += math.log(chance)
+            for first in range(0, padded, LANES):
+                store(column, first, load(C, t * padded + first))
+            for first in range(0, padded, LANES):
+                scaled = load(column, first) * spread(narrowing)
+                for i in range(k):
+                    at = i * padded + first
+                    store(C, at, load(C, at) - scaled * spread(column[np.uint64(i)]))
             for i in range(k):
-                column[i] = C[t * k + i]
-            for i in range(k):
-                mean[r, gaps[i]] += pull * column[i]
-                row, scale = np.uint64(i * k), narrowing * column[i]
-                for other in range(k):
-                    C[row + np.uint64(other)] -= scale * column[other]
+                mean[r, np.uint64(gaps[i])] += pull * column[i]
         for t in range(k):
-            precision = 1 / C[t * k + t]
+            for other in range(k):
+                block[np.uint64(t * k + other)] = C[np.uint64(t * padded + other)]
+            precision = 1 / C[t * padded + t]
             variance = 1 / max(precision - site_precision[t], 1e-3 * precision)
             cavity_variance[starts[r] + t] = variance
             cavity_mean[starts[r] + t] = variance * (mean[r, gaps[t]] * precision - site_pull[t])
