@@ -1,4 +1,5 @@
 import threading
+from contextvars import Context
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,18 @@ def test_nested_work_stays_on_its_worker():
 def test_blas_gets_its_threads_back():
     before = threadpool_info()
     threads_used()
+    assert threadpool_info() == before
+
+
+def test_blas_stays_serial_until_the_last_of_overlapping_callers_leaves():
+    before, first, second = threadpool_info(), thread_limit(), thread_limit()
+    contexts = [Context(), Context()]
+    contexts[0].run(first.__enter__)
+    contexts[1].run(second.__enter__)
+    during = threadpool_info()
+    contexts[0].run(first.__exit__, None, None, None)
+    assert threadpool_info() == during
+    contexts[1].run(second.__exit__, None, None, None)
     assert threadpool_info() == before
 
 

@@ -4,19 +4,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 from sklearn.base import clone
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold
 
 from nanlearn import (
     AutoClassifier,
     AutoRegressor,
     FourierRegressor,
+    GaussianClassifier,
     GaussianImputer,
     GaussianRegressor,
     InputError,
 )
 from nanlearn import simulate as sim
-from nanlearn.stack import folds
+from nanlearn.estimators import stacked
 
 pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
 
@@ -248,8 +251,38 @@ def test_multiple_imputations_keep_the_spread_that_single_ones_lose():
 
 
 def test_a_long_table_is_searched_on_a_part_and_refitted_on_all(monkeypatch):
-    monkeypatch.setattr(folds, "ENOUGH_TRAINING", 300)
+    monkeypatch.setattr(stacked, "SEARCHED_ROWS", 400)
     problem = sim.Problem(LAW, MECHANISMS["MCAR"], sim.Linear())
     (X, y), X_new = problem.sample(12_000), problem.sample(2000)[0]
-    long, short = (problem.excess_risk(AutoRegressor().fit(X[:n], y[:n]).predict, X_new) for n in (None, 300))
+    long, short = (problem.excess_risk(AutoRegressor().fit(X[:n], y[:n]).predict, X_new) for n in (None, 400))
     assert long < 0.2 * short
+
+
+def test_rows_that_alternate_between_two_kinds_teach_both():
+    def rows(n, seed):
+        U, is_odd = np.random.default_rng(seed).normal(size=(n, 3)), np.arange(n) % 2 == 1
+        X = np.column_stack([np.where(is_odd, np.exp(U[:, 0]), np.nan), np.exp(U[:, 1])])
+        return X, 2 * U[:, 0] * is_odd + U[:, 1] + 0.3 * U[:, 2]
+
+    model, (X, y) = AutoRegressor().fit(*rows(30_000, 0)), rows(4000, 1)
+    assert np.mean((model.predict(X) - y) ** 2) < 0.11
+
+
+@pytest.mark.parametrize("estimator", [GaussianClassifier, AutoClassifier])
+def test_a_few_dozen_positives_in_a_long_table_are_all_put_to_use(estimator, monkeypatch):
+    monkeypatch.setattr(stacked, "SEARCHED_ROWS", 3000)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60_000, 3))
+    chance = expit(2.5 * X[:, 0] - 10.3)
+    y = rng.random(60_000) < chance
+    assert 20 < y.sum() < 60
+    predicted = estimator().fit(X, y).predict_proba(X)[:, 1]
+    assert predicted.sum() == pytest.approx(y.sum(), rel=0.25)
+    assert log_loss(y, predicted) < 1.03 * log_loss(y, chance)
+
+
+def test_a_fast_wave_in_one_of_many_columns_is_found_without_trees():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(3000, 50))
+    y = np.sin(7 * X[:, 9]) + 0.3 * rng.normal(size=3000)
+    assert FourierRegressor().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.8

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 from nanlearn.core.data import Dataset
+from nanlearn.core.samples import fair_sample
 from nanlearn.heads.losses import Loss
 from nanlearn.stack.blend import HeldOut
 from nanlearn.stack.folds import forward_folds, shuffled_folds
@@ -28,6 +29,26 @@ def test_copies_of_a_row_stay_together_but_coincidences_do_not():
     cells = rng.integers(40, size=2000)
     for fold in shuffled_folds(dataset(cells[:, None] * 1.0, rng.random(2000) < 0.5), stratify=True):
         assert set(cells[fold.held]) <= set(cells[fold.train])
+
+
+@pytest.mark.parametrize(
+    ("n_groups", "n_positive", "n_held"),
+    [(100_000, 50_000, 10_000), (10, 50_000, 100_000), (500, 50_000, 20_000), (100_000, 40, 100_000)],
+)
+def test_a_long_table_holds_out_enough_rows_groups_and_rare_cases(n_groups, n_positive, n_held):
+    rows = np.arange(100_000)
+    folds = shuffled_folds(
+        dataset(rows[:, None] * 1.0, rows < n_positive), stratify=True, groups=rows % n_groups
+    )
+    assert sum(len(fold.held) for fold in folds) == n_held
+
+
+def test_a_sample_has_enough_of_a_rare_class_and_weighs_it_as_in_the_whole():
+    y = np.repeat([0, 1, 2], [49_570, 400, 30])
+    positions, sample = fair_sample(dataset(np.arange(50_000.0)[:, None], y), 1000, 3, seed=0)
+    assert_array_equal(sample.X[:, 0], positions)
+    assert np.bincount(y[positions])[1:].tolist() == [100, 30]
+    assert_allclose(np.bincount(y[positions], sample.weight), np.bincount(y), rtol=0.01)
 
 
 @pytest.mark.parametrize("n_rows", [2, 5, 1000])

@@ -16,6 +16,8 @@ from large_tables import (
     write_folder,
 )
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn.metrics import log_loss
 
 import nanlearn
 from nanlearn import DataNotice, InputError, memory_budget
@@ -126,10 +128,23 @@ def test_a_class_with_one_row_is_learned_without_gaining_weight(tmp_path):
     folder = write_folder(late_surprises().drop(columns=["y", "b"]), tmp_path / "visits")
     estimator = nanlearn.AutoClassifier(cv=2)
     sample = estimator._read(folder, "label", "w").data
-    assert sample.weight[sample.y == 2].sum() == pytest.approx(SAMPLED / (N_ROWS - 2))
+    share = sample.weight[sample.y == 2].sum() / sample.weight.sum()
+    assert share == pytest.approx(1 / late_surprises().w.sum(), rel=0.1)
     estimator.fit(folder, "label", "w")
     assert list(estimator.classes_) == ["low", "mid", "rare", "top"]
     assert estimator.predict_proba(folder)[:, 2].mean() < 0.01
+
+
+@pytest.mark.parametrize("name", ["AutoClassifier", "GaussianClassifier", "ImputeThenClassify"])
+def test_a_class_that_the_sample_would_hardly_show_is_learned(name, tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(100_000, 2)), columns=["a", "b"])
+    chance = expit(2.5 * X.a - 11)
+    y = rng.random(len(X)) < chance
+    X.assign(y=y).to_parquet(tmp_path / "rare.parquet")
+    model = getattr(nanlearn, name)().fit(tmp_path / "rare.parquet", "y")
+    assert model.model_.sampled_rows < len(X) / 20
+    assert log_loss(y, model.predict_proba(X)) < 1.05 * log_loss(y, chance)
 
 
 def test_auto_is_as_good_from_a_stream_and_the_same_on_any_threads(folder):

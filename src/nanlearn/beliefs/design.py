@@ -8,9 +8,10 @@ import numpy as np
 
 from nanlearn.beliefs.margins import SLOPES, Margins, fit_margin
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
-from nanlearn.core.chunks import Chunks, in_memory, thinned
+from nanlearn.core.chunks import Chunks, in_memory
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
 from nanlearn.core.jit import kernel
+from nanlearn.core.samples import random_rows
 
 QUANTITY = -2
 ABSENT = -1
@@ -132,8 +133,8 @@ def fit_design(
 
     knots = bends = np.empty((len(quantities), 0))
     if margins != "linear" and len(quantities):
-        some = thinned(len(X), KNOT_ROWS)
-        columns, weight = X[some].T[quantities], weight[some].copy()
+        some = random_rows(len(X), KNOT_ROWS)
+        columns, weight = X[some].T[quantities], weight[some]
         units = zip(columns, centre, scale, strict=True)
         knots, bends = np.stack(
             [fit_margin(margins, column, weight, *unit) for column, *unit in units], axis=1
@@ -152,7 +153,7 @@ def fit_design(
 
 def magnitudes(X: Floats) -> Floats:
     """About each column's largest size, or 0. Divided by it, its squares neither overflow nor vanish."""
-    size = np.fmax.reduce(np.abs(X[thinned(len(X), GLANCE_ROWS)]), initial=0)
+    size = np.fmax.reduce(np.abs(X[random_rows(len(X), GLANCE_ROWS)]), initial=0)
     if len(odd := np.flatnonzero(~_is_ordinary(size))):
         size[odd] = np.fmax.reduce(np.abs(X[:, odd]), initial=0)
     return size

@@ -9,8 +9,9 @@ import numpy as np
 from nanlearn.beliefs.anderson import Step, accelerate
 from nanlearn.beliefs.patterns import Patterns, find_patterns
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
-from nanlearn.core.chunks import Chunks, thinned
+from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Bools, Floats
+from nanlearn.core.samples import random_rows
 
 MAX_RANK = 64
 RANK_ROWS = 800
@@ -159,7 +160,7 @@ def fit_factor(chunks: Chunks[Encoded], start: Factor) -> Factor:
 
 def guess_factor(Z: Floats) -> Factor:
     """Principal components of the zero-filled rows: as many as stand clear of the noise's own spectrum."""
-    Z = Z[thinned(len(Z), RANK_ROWS)]
+    Z = Z[random_rows(len(Z), RANK_ROWS)]
     marginals = marginal_statistics(Encoded(Z, np.ones(len(Z))))
     scale = np.sqrt(marginals.variance * np.maximum(marginals.observed, 1))
     rows = np.nan_to_num((Z - marginals.mean) / scale)

@@ -14,8 +14,9 @@ from nanlearn.beliefs.margins import Margins
 from nanlearn.beliefs.selection import SelfMasking
 from nanlearn.beliefs.selection_em import fit_self_masking
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
-from nanlearn.core.chunks import CHUNK_CELLS, Chunks, InMemory, in_memory, thinned
+from nanlearn.core.chunks import CHUNK_CELLS, Chunks, InMemory, in_memory
 from nanlearn.core.data import Dataset, Floats, Rows, Task
+from nanlearn.core.samples import random_rows
 
 Law = Gaussian | SelfMasking | Factor
 Mechanism = Literal["random", "mask", "self-masking", "factor", "mean"]
@@ -146,7 +147,7 @@ def _fit_law(
         return (stream or in_memory(data)).map(_encode, design, targets)
 
     if spec.mechanism == "factor":
-        some = data[thinned(len(data), RANK_ROWS)]  # no more would be read, so no more are encoded
+        some = data[random_rows(len(data), RANK_ROWS)]  # no more would be read, so no more are encoded
         return fit_factor(encoded(), guess_factor(_encode(some, design, targets).Z))
     if isinstance(stream, InMemory | None):
         # Frequent patterns condense better in large blocks.

@@ -67,10 +67,5 @@ def row_slices(n_rows: int, width: int, cells: int = CHUNK_CELLS) -> list[slice]
     return even_slices(n_rows, cells // min(max(width, 1), 128))
 
 
-def thinned(n_rows: int, most: int) -> slice:
-    """Evenly spaced rows, at most `most` of them."""
-    return slice(None, None, max(1, -(-n_rows // most)))
-
-
 def in_memory(data: Dataset, cells: int = CHUNK_CELLS) -> InMemory[Dataset]:
     return InMemory([data[part] for part in row_slices(len(data), data.X.shape[1], cells)])

@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import Context, ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -34,26 +34,35 @@ def _blas() -> ThreadpoolController:
 
 
 class _SerialBlas:
-    """Holds BLAS at one thread. The setting is process-wide, so only the first caller touches it."""
+    """Holds BLAS at one thread. The setting is process-wide, so it lasts until the last caller leaves."""
 
     def __init__(self) -> None:
-        self.held, self.threads = threading.Lock(), 1
+        self.lock, self.holders, self.threads, self.limits = threading.Lock(), 0, 1, ExitStack()
 
     @contextmanager
     def __call__(self) -> Iterator[int]:
         """Yields the threads that BLAS had before, which is how threadpoolctl limits reach us."""
-        if not self.held.acquire(blocking=False):
-            yield self.threads
-            return
+        with self.lock:
+            if not self.holders:
+                self.threads = min((each.num_threads for each in _blas().lib_controllers), default=_cores())
+                self.limits.enter_context(_blas().limit(limits=1))
+            self.holders += 1
         try:
-            self.threads = min((library.num_threads for library in _blas().lib_controllers), default=_cores())
-            with _blas().limit(limits=1):
-                yield self.threads
+            yield self.threads
         finally:
-            self.held.release()
+            with self.lock:
+                self.holders -= 1
+                if not self.holders:
+                    self.limits.close()
+
+    def after_fork(self) -> None:
+        """The thread that held the lock, if one did, is not in the child."""
+        self.lock = threading.Lock()
 
 
 _serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_serial_blas.after_fork)
 
 
 def _cores() -> int:

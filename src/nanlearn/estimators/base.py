@@ -168,6 +168,7 @@ class SupervisedEstimator(TableEstimator):
         """
         with self._fit_threads():
             training = self._read(X, y, sample_weight)
+            training = training.with_counts() if self._counts_rows else training
             if training.every_row:
                 self.model_ = self._fit_stream(training)
             else:
@@ -199,6 +200,11 @@ class SupervisedEstimator(TableEstimator):
             if not is_source(X):
                 return question(self._model.encode(X, unavailable))
             return np.concatenate(list(ask(partial(of_rows, question), X, self._model.schema, unavailable)))
+
+    @property
+    def _counts_rows(self) -> bool:
+        """Whether the fit reads weights as numbers of rows, as when it chooses a penalty."""
+        return False
 
     def _fit_stream(self, training: TrainingSet) -> Model:
         notice(

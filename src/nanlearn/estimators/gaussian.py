@@ -9,6 +9,7 @@ from nanlearn.beliefs.margins import MARGINS
 from nanlearn.beliefs.model import MECHANISMS
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Dataset, Floats
+from nanlearn.core.samples import ENOUGH_OF_A_CLASS
 from nanlearn.estimators.base import CalibratedRegressor
 from nanlearn.estimators.common import feature_names, require_choice
 from nanlearn.estimators.stacked import StackedClassifier, StackedEstimator
@@ -53,10 +54,12 @@ class _OnBeliefs(StackedEstimator):
 
     def _sampled(self, training: TrainingSet) -> tuple[TrainingSet, Chunks[Dataset] | None]:
         """A sample that ignores the memory budget, so that a streamed fit is the fit in memory."""
-        if training.groups is not None or not self._shuffles:
+        size = int(np.clip(SAMPLED_CELLS // len(training.task.levels), FEWEST_SAMPLED, MOST_SAMPLED))
+        # Rows drawn by position alone would leave too few of a rare class.
+        is_lopsided = size < training.schema.n_rows and size * training.rarest_share < ENOUGH_OF_A_CLASS
+        if training.groups is not None or not self._shuffles or is_lopsided:
             return super()._sampled(training)
-        size = np.clip(SAMPLED_CELLS // len(training.task.levels), FEWEST_SAMPLED, MOST_SAMPLED)
-        return training.resampled(int(size), self._seed)
+        return training.resampled(size, self._seed)
 
 
 class GaussianRegressor(_OnBeliefs, CalibratedRegressor):

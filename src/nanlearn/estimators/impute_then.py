@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from nanlearn.core.data import Dataset, Predictor, Task
 from nanlearn.estimators.base import SupervisedEstimator, TableClassifier, TableRegressor
-from nanlearn.estimators.common import feature_names, per_score, require_choice, with_counts
+from nanlearn.estimators.common import feature_names, per_score, require_choice
 from nanlearn.methods.impute_then import LEARNERS, fit_impute_then
 from nanlearn.methods.imputers import IMPUTERS, SuppliedFill
 from nanlearn.methods.linear import Affine
@@ -65,10 +65,13 @@ class _ImputeThen(SupervisedEstimator):
         """The fitted copy of a supplied learner."""
         return self._model.predictor.learner.estimator
 
+    @property
+    def _counts_rows(self) -> bool:
+        return isinstance(self.learner, str)
+
     def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
         require_choice("imputer", self.imputer, IMPUTERS, or_else="transform")
         require_choice("learner", self.learner, LEARNERS, or_else="predict")
-        data = with_counts(data) if isinstance(self.learner, str) else data
         return fit_impute_then(data, task, self.imputer, self.learner, bool(self.mask))
 
 

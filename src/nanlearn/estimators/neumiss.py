@@ -10,7 +10,6 @@ from nanlearn.estimators.common import (
     is_whole,
     require,
     require_choice,
-    with_counts,
 )
 from nanlearn.methods.neumiss import MAX_DEPTH
 from nanlearn.methods.neumiss_fit import FORMS, Schedule, fit_neumiss
@@ -88,8 +87,12 @@ class _NeuMiss(SupervisedEstimator):
             patience=self.patience or (HIDDEN_PATIENCE if hidden else LINEAR_PATIENCE),
         )
 
+    @property
+    def _counts_rows(self) -> bool:
+        return True
+
     def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
-        return fit_neumiss(with_counts(data), task, self._schedule(), generator(self.random_state))
+        return fit_neumiss(data, task, self._schedule(), generator(self.random_state))
 
 
 class NeuMissRegressor(_NeuMiss, TableRegressor):

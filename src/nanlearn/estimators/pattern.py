@@ -15,7 +15,6 @@ from nanlearn.estimators.common import (
     per_score,
     require,
     require_choice,
-    with_counts,
 )
 from nanlearn.estimators.training import TrainingSet
 from nanlearn.methods.pattern_fit import FALLBACKS, PatternRule, fit_patterns
@@ -99,14 +98,16 @@ class _Pattern(SupervisedEstimator):
         bounds = float(self.clip or np.inf), float(self.radius or np.inf)
         return PatternRule(int(count), shrinkage, self.fallback, *bounds)
 
+    @property
+    def _counts_rows(self) -> bool:
+        return self.shrinkage == "auto"
+
     def _fit_predictor(self, data: Dataset, task: Task) -> Predictor:
-        data = with_counts(data) if self.shrinkage == "auto" else data
         # A chunk that holds few patterns has small sums.
         grouped = data[find_patterns(np.isnan(data.X)).rows_by_pattern()[0]]
         return fit_patterns(data, in_memory(grouped, _CHUNK_CELLS), task, self._rule(len(task.levels)))
 
     def _fit_stream(self, training: TrainingSet) -> Model:
-        training = training.with_counts() if self.shrinkage == "auto" else training
         assert training.every_row
         chunks, task = training.every_row.chunks(_CHUNK_CELLS), training.task
         predictor = fit_patterns(training.data, chunks, task, self._rule(len(task.levels)))

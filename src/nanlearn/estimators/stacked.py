@@ -15,6 +15,9 @@ from nanlearn.stack.fit import Plan, fit_stack
 from nanlearn.stack.folds import Fold, forward_folds, shuffled_folds
 from nanlearn.stack.model import Trial
 
+SEARCHED_ROWS = 110_000
+"""Candidates are compared on this many rows. Only the final fit pays for the rest."""
+
 
 class StackedEstimator(SupervisedEstimator):
     cv: Any
@@ -43,7 +46,9 @@ class StackedEstimator(SupervisedEstimator):
                     "Choosing on held-out rows takes two rows or more, but there is only 1 sample."
                 )
             training, stream = self._sampled(self._weighted(training).with_counts())
-            stack = fit_stack(training.data, training.task, self._folds(training), plan, stream)
+            searched = training.narrowed(SEARCHED_ROWS, self._seed) if self._makes_folds else training
+            folds = self._folds(searched)
+            stack = fit_stack(training.data, training.task, searched.data, folds, plan, stream)
         self.model_ = training.model(stack, used_sample=True)
         return self
 
@@ -70,6 +75,11 @@ class StackedEstimator(SupervisedEstimator):
     @property
     def _shuffles(self) -> bool:
         return self.cv is None or is_whole(self.cv, 2)
+
+    @property
+    def _makes_folds(self) -> bool:
+        """Splits that come from the caller may count on every row being there."""
+        return self._shuffles or isinstance(self.cv, str)
 
     @property
     def _seed(self) -> int:

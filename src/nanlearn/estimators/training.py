@@ -10,11 +10,12 @@ from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing, column_or_1d
 
 from nanlearn.core.chunks import Chunks, in_memory
-from nanlearn.core.data import Dataset, Floats, Ints, Predictor, Task
+from nanlearn.core.data import Bools, Dataset, Floats, Ints, Predictor, Task
 from nanlearn.core.errors import InputError
+from nanlearn.core.samples import class_totals, fair_sample, random_rows, scale_weights
 from nanlearn.estimators.common import MOST_REPEATS, with_counts
 from nanlearn.models import Model
-from nanlearn.streams.encoded import EveryRow, class_totals, encode_every_row, scale_weights
+from nanlearn.streams.encoded import EveryRow, encode_every_row
 from nanlearn.streams.scan import Gathered, Scan
 from nanlearn.streams.stream import Stream
 from nanlearn.tables import Schema, Target, infer_schema, infer_target
@@ -32,6 +33,7 @@ class TrainingSet:
     n_rows : the rows of the caller's table.
     groups : as the caller gave them, or as the source's column did.
     every_row : for a table that is streamed. `data` is then a sample, which counts as the caller's table.
+    extra : the rows of such a sample that are there only so that a rare class is.
     """
 
     schema: Schema
@@ -41,6 +43,7 @@ class TrainingSet:
     n_rows: int
     groups: Any = None
     every_row: EveryRow | None = None
+    extra: Bools | None = None
 
     @property
     def task(self) -> Task:
@@ -66,17 +69,26 @@ class TrainingSet:
         """The weight of each class or, without classes, one total."""
         return self.every_row.class_totals if self.every_row else class_totals(self.data, self.task.n_classes)
 
+    @property
+    def rarest_share(self) -> float:
+        """Of the rows, whatever their weights. 1 without classes."""
+        if self.task.n_classes < 2:
+            return 1.0
+        y = self.data.y if self.extra is None else self.data.y[~self.extra]
+        return float(np.bincount(y.astype(np.int64), minlength=self.task.n_classes).min() / len(y))
+
     def streamed(self, scan: Scan) -> "TrainingSet":
         """With the rows that this is a sample of."""
         schema, target, every_row = encode_every_row(scan, self.schema, self.target)
         data, extra = self.data, scan.extra[self.kept]
         if extra.any():
-            # A class that needed extra rows must not gain weight by them.
+            # A class that needed extra rows must not gain a share of the weight, as in `fair_sample`.
             codes, n_classes = data.y.astype(np.int64), self.task.n_classes
             due = every_row.class_totals * np.count_nonzero(~extra) / scan.n_rows
             is_rare = np.isin(np.arange(n_classes), codes[extra])
-            data = scale_weights(data, np.where(is_rare, due / class_totals(data, n_classes), 1.0))
-        return replace(self, schema=schema, target=target, data=data, every_row=every_row)
+            factors = np.where(is_rare, due / class_totals(data, n_classes), 1.0)
+            data = scale_weights(data, factors / factors.min())
+        return replace(self, schema=schema, target=target, data=data, every_row=every_row, extra=extra)
 
     def reweighted(self, factors: Floats) -> "TrainingSet":
         """With each class's weights in proportion to its factor, and a mean weight of 1."""
@@ -91,6 +103,11 @@ class TrainingSet:
         are_repeats = self.every_row.heaviest <= MOST_REPEATS
         return self if are_repeats else self.reweighted(np.ones(len(self.class_totals)))
 
+    def narrowed(self, size: int, seed: int) -> "TrainingSet":
+        """With about `size` rows of its data."""
+        chosen, data = fair_sample(self.data, size, self.task.n_classes, seed)
+        return replace(self, data=data, kept=self.kept if data is self.data else self.kept[chosen])
+
     def resampled(self, size: int, seed: int) -> tuple["TrainingSet", Chunks[Dataset] | None]:
         """With `size` rows as its data, then every row if there are more.
 
@@ -99,7 +116,7 @@ class TrainingSet:
         n_rows = self.schema.n_rows
         if n_rows <= size and not self.every_row:
             return self, None
-        chosen = np.sort(np.random.default_rng(seed).choice(n_rows, min(size, n_rows), replace=False))
+        chosen = random_rows(n_rows, size, seed)
         if not self.every_row:
             return replace(self, data=self.data[chosen]), in_memory(self.data)
         data = self.every_row.batches.named("Sampling").rows_at(chosen)

@@ -61,6 +61,7 @@ def start_booster(
 
 class _LightGBM:
     ROUNDS = 20
+    SCANNED = 64
     LEAVES_A_TEXT = 6000
     """LightGBM writes a model's text twice if it is over a megabyte."""
 
@@ -69,6 +70,9 @@ class _LightGBM:
     ) -> None:
         lightgbm = _import_lightgbm()
         self.n_features, self.n_scores, self.rounds, self.leaves = features.shape[1], loss.n_scores, 0, 0
+        by_tree = growth.columns
+        if growth.by_split:  # LightGBM scans all of a tree's features, whichever a split may use
+            by_tree = float(np.clip(self.SCANNED / self.n_features, growth.columns, 1))
         is_small = (growth.leaves or 0) <= 8
         with thread_limit() as n_threads:
             self.settings: dict[str, Any] = {
@@ -83,7 +87,8 @@ class _LightGBM:
                 "num_leaves": growth.leaves,
                 "min_data_in_leaf": growth.leaf_rows,
                 "lambda_l2": 1.0,
-                "feature_fraction_bynode" if growth.by_split else "feature_fraction": growth.columns,
+                "feature_fraction": by_tree,
+                "feature_fraction_bynode": growth.columns / by_tree,
                 "bagging_fraction": 0.8 if len(data) > 20 else 1.0,
                 "bagging_freq": 1,
                 "extra_trees": growth.random_splits,

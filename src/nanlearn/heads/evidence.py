@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
 from nanlearn.beliefs.belief import Belief
 from nanlearn.beliefs.design import Design
 from nanlearn.beliefs.model import BeliefModel, JointFit
 from nanlearn.core.chunks import Chunks, InMemory, even_slices, in_memory
 from nanlearn.core.data import Dataset, Floats, Rows, Task
+from nanlearn.core.samples import fair_sample
 from nanlearn.heads.losses import Loss
 
 SEARCH_ROWS = 20_000
@@ -75,10 +74,7 @@ class Training:
 
     @cached_property
     def sample(self) -> Lesson:
-        if len(self.data) <= SEARCH_ROWS:
-            return lesson(self.data, self.fit.model)
-        chosen = np.random.default_rng(self.seed).choice(len(self.data), SEARCH_ROWS, replace=False)
-        return lesson(self.data[np.sort(chosen)], self.fit.model)
+        return lesson(fair_sample(self.data, SEARCH_ROWS, self.task.n_classes, self.seed)[1], self.fit.model)
 
     @cached_property
     def pieces(self) -> InMemory[Lesson]:

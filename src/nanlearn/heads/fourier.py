@@ -11,13 +11,16 @@ import numpy as np
 
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Floats
+from nanlearn.core.samples import random_rows
 from nanlearn.heads.evidence import Evidence, Head, Lesson, Stage, Stages, Training, stage_of
 from nanlearn.heads.likeliest import likeliest_near
 from nanlearn.heads.linear import LinearHead
 from nanlearn.heads.ridge import Normal, Ridge, normal_sums, working_response
 from nanlearn.heads.waves import SINGLE_PRECISION, averaged_sums, averaged_waves, wave_slopes
 
-ROUNDS = 4
+FEWEST_WAVES, MOST_WAVES = 96, 384
+SHARES = (0.4, 0.4, 0.5, 1.0)
+"""Of the waves, in each round. A few find the metric nearly as well, and cost far less."""
 METRIC_ROWS = 2000
 
 
@@ -45,23 +48,24 @@ def fourier_stages(training: Training, base: LinearHead) -> Stages:
     if not filled.shape[1]:
         yield Stage(base.scores, lambda: base)
         return
-    n_waves = int(np.clip(len(y) / 8, 96, 384))
+    n_waves = int(np.clip(len(y) / 8, FEWEST_WAVES, MOST_WAVES))
     rng = np.random.default_rng(training.seed)
     noise, scales = rng.normal(size=(filled.shape[1], n_waves)), np.exp(0.6 * rng.normal(size=n_waves))
-    metric, prior, penalty = _metric(base.slopes.T, diagonal=True), np.ones(2 * n_waves), None
+    some = Evidence.of(evidence.rows[random_rows(len(y), METRIC_ROWS // loss.n_scores)], training.fit.model)
+    metric, penalty = _metric(base.slopes.T, diagonal=True), None
     last: Head = base
-    for _ in range(ROUNDS):
-        frequencies = metric @ noise
-        frequencies *= scales / np.sqrt(np.var(filled[:METRIC_ROWS] @ frequencies, axis=0).mean() + 1e-12)
+    for share in SHARES:
+        count = max(int(share * n_waves), FEWEST_WAVES)
+        frequencies = metric @ noise[:, :count]
+        frequencies *= scales[:count] / np.sqrt(np.var(some.belief.mean @ frequencies, axis=0).mean() + 1e-12)
         sums = training.pieces.sum(_statistics, frequencies, base, last)
         amplitudes, intercept, penalty, _ = likeliest_near(
-            penalty, sums, prior, known_noise=not loss.is_squared, smallest=SINGLE_PRECISION
+            penalty, sums, np.ones(2 * count), known_noise=not loss.is_squared, smallest=SINGLE_PRECISION
         )
         last = head = FourierHead(base, frequencies, amplitudes, intercept)
         yield stage_of(training, head, partial(_refit, head, penalty))
-        some = averaged_waves(*_phases(training.pieces.chunks[0].evidence, frequencies))
-        some = some[: METRIC_ROWS // loss.n_scores + 1]
-        gradients = np.vstack([some @ wave_slopes(frequencies, column) for column in amplitudes.T])
+        waves = averaged_waves(*_phases(some, frequencies))
+        gradients = np.vstack([waves @ wave_slopes(frequencies, column) for column in amplitudes.T])
         metric = _metric(gradients, diagonal=False)
 
 

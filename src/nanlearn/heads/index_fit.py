@@ -8,6 +8,7 @@ import numpy as np
 
 from nanlearn.core.chunks import Chunks, InMemory
 from nanlearn.core.data import Floats
+from nanlearn.core.samples import random_rows
 from nanlearn.heads.evidence import Evidence, Lesson, Stage, Stages, Training, stage_of
 from nanlearn.heads.index import IndexHead
 from nanlearn.heads.likeliest import likeliest_near
@@ -23,6 +24,7 @@ DECAYS = (0.5, 1.5, 3.0)
 MAX_STEPS = 12
 LINEAR_PRIOR = 3.0
 SCREEN_ROWS = 5000
+SCREEN_FREQUENCIES = np.array([[0.7, 1.5, 2.5, 4.0, 5.5, 7.0, 9.0]])
 
 
 class _Assessed(NamedTuple):
@@ -61,6 +63,7 @@ def index_stages(training: Training, base: LinearHead) -> Stages:
     filled = training.sample.evidence.belief.mean
     if not filled.shape[1]:
         yield Stage(base.scores, lambda: base)
+        return
     covariance, rng = training.fit.model.law.covariance, np.random.default_rng(training.seed)
     projections: Floats = np.empty((filled.shape[1], 0))
     head: IndexHead | LinearHead = base
@@ -188,7 +191,8 @@ def _next_direction(
 ) -> Floats:
     """Whichever explains the most of the residuals by itself: the linear fit, a column, or an axis of the
     residuals' curvature."""
-    filled, residuals, weight = filled[:SCREEN_ROWS], residuals[:SCREEN_ROWS], weight[:SCREEN_ROWS]
+    some = random_rows(len(filled), SCREEN_ROWS)
+    filled, residuals, weight = filled[some], residuals[some], weight[some]
     centred, pull = filled - filled.mean(axis=0), weight * (residuals - np.average(residuals, weights=weight))
     spread = centred.T @ centred / len(centred)
     whitener = np.linalg.inv(np.linalg.cholesky(spread + 0.02 * np.eye(len(spread))))
@@ -198,19 +202,22 @@ def _next_direction(
     )
 
     scores = centred @ candidates
-    angles = (scores / (scores.std(axis=0) + 1e-12)).T[:, :, None] * np.array([0.7, 1.5, 2.5, 4.0])
-    waves = averaged_waves(angles.reshape(-1, 4), np.zeros((angles.size // 4, 4))).reshape(
-        len(angles), len(pull), -1
-    )
-    waves -= waves.mean(axis=1, keepdims=True)
-    cross = pull @ waves
-    grams = waves.transpose(0, 2, 1) @ waves + 0.01 * len(pull) * np.eye(waves.shape[2])
-    explained = np.sum(cross * np.linalg.solve(grams, cross[:, :, None])[:, :, 0], axis=1)
+    scores /= scores.std(axis=0) + 1e-12
+    explained = [_explained(column, pull) for column in scores.T]
 
     lengths = np.sum(candidates * (covariance @ candidates), axis=0)
     is_new = np.sum((taken.T @ covariance @ candidates) ** 2, axis=0) < 0.999 * lengths
     best = np.argmax(np.where(is_new, explained, -1))
     return candidates[:, best] / np.sqrt(lengths[best] + 1e-300)
+
+
+def _explained(score: Floats, pull: Floats) -> float:
+    """The sum of squares that a function of one standardised score can take off."""
+    phases = score[:, None] @ SCREEN_FREQUENCIES
+    waves = averaged_waves(phases, np.zeros(phases.shape))
+    sums = normal_sums(waves, pull[:, None], np.ones(len(pull)))
+    gram, cross = sums.centred_gram(), sums.centred_cross[:, 0]
+    return float(cross @ np.linalg.solve(gram + 0.01 * len(pull) * np.eye(len(gram)), cross))
 
 
 def _whiten(projections: Floats, covariance: Floats) -> Floats:

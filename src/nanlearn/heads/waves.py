@@ -3,7 +3,7 @@
     E cos(w'x) = cos(w'a) exp(-w'Cw / 2),  and likewise for the sine.
 
 A head needs hundreds of each for every row. Short series in single precision give all three functions in one
-vectorised loop, to within 1e-5.
+vectorised loop, to within 1e-5 for phases up to 100.
 """
 
 from math import factorial

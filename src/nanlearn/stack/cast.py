@@ -7,8 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from nanlearn.beliefs.model import BeliefModel, JointFit, fit_beliefs
-from nanlearn.core.chunks import Chunks, thinned
+from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Dataset, Floats, Rows
+from nanlearn.core.samples import random_rows
 from nanlearn.core.threads import thread_map
 from nanlearn.heads.evidence import Evidence, Head, Training
 from nanlearn.stack.blend import HeldOut
@@ -45,7 +46,7 @@ class Cast:
         importance = np.sqrt(
             2 * np.bincount(fit.model.design.source, np.sum(fit.slopes**2, axis=1), data.X.shape[1])
         )
-        blend, values = self.in_fold(0), data.X[thinned(len(data), SHUFFLED_ROWS)]
+        blend, values = self.in_fold(0), data.X[random_rows(len(data), SHUFFLED_ROWS)]
         scores = blend.scores(Rows(values))
 
         def move(column: int) -> float:
@@ -62,9 +63,9 @@ class Cast:
         cast = self if k < self.course.n_first else replace(self, understudies={})
         return cast._blend(lambda lane: lane.split(k).training.fit.model, lambda candidate: candidate.head(k))
 
-    def refit(self, stream: Chunks[Dataset] | None) -> tuple[Blend, JointFit]:
+    def refit(self, data: Dataset, stream: Chunks[Dataset] | None) -> tuple[Blend, JointFit]:
         """The blend on every row, and the fit of its lead's model of X."""
-        data, task, seed = self.course.data, self.course.task, self.course.seed
+        task, seed = self.course.task, self.course.seed
         chosen = [*self.weight_of, *(candidate for candidate, _ in self.understudies.values())]
         trainings = {
             lane: Training(data, task, fit_beliefs(data, task, lane.spec, chunks=stream), seed, stream)
@@ -88,7 +89,10 @@ class Cast:
     def add_understudies(self, trees: Candidate) -> None:
         """For the columns whose outage would do the most harm, regrow these trees without them."""
         held = self.course.folds[0].held
-        some, training = self.course.data[held[thinned(len(held), TRIAL_ROWS)]], trees.lane.split(0).training
+        some, training = (
+            self.course.data[held[random_rows(len(held), TRIAL_ROWS)]],
+            trees.lane.split(0).training,
+        )
         blend, rows, held_out = self.in_fold(0), Rows(some.X), HeldOut(training.loss, some.y, some.weight)
 
         suspects = np.argsort(-self.importance)[:SUSPECTS].tolist()

@@ -42,26 +42,36 @@ class Plan:
 
 
 def fit_stack(
-    data: Dataset, task: Task, folds: list[Fold], plan: Plan, stream: Chunks[Dataset] | None = None
+    data: Dataset,
+    task: Task,
+    searched: Dataset,
+    folds: list[Fold],
+    plan: Plan,
+    stream: Chunks[Dataset] | None = None,
 ) -> Stack:
-    """`stream` holds all the rows, if `data` is only a sample of them. Weights count as rows."""
+    """Weights count as rows.
+
+    searched : `data` or a part of it, which `folds` divide.
+    stream : all the rows, if `data` is only a sample of them.
+    """
     deadline = time.monotonic() + SEARCH_SHARE * (plan.time_budget or np.inf)
     loss = Loss(task.n_classes)
     units = target_units(data, stream) if loss.is_squared else (0.0, 1.0)
-    data, stream = _standardise(data, *units), stream and stream.map(_standardise, *units)
+    data, searched = (_standardise(rows, *units) for rows in (data, searched))
+    stream = stream and stream.map(_standardise, *units)
 
-    table, course = survey(data, task), Course(data, task, list(folds), plan.seed, deadline)
+    table, course = survey(data, task), Course(searched, task, folds, plan.seed, deadline)
     search = Search(course)
     search.run(belief_menu(table, plan.mechanism, plan.margins), plan.menu(table, task))
     weight_of = _weigh(search, plan.blends)
     cast = Cast(course, weight_of)
     if search.deep_trees and not course.is_late:
         cast.add_understudies(search.deep_trees)
-    blend, fit = cast.refit(stream)
+    blend, fit = cast.refit(data, stream)
 
     estimate = None
     if not plan.blends and loss.is_squared:
-        estimate = _estimate(course, cast.lead.lane.spec, fit, stream)
+        estimate = _estimate(data, task, cast.lead.lane.spec, fit, stream)
     calibration = calibrate(task, *rehearse(cast), cast.importance)
     return Stack(
         blend, loss, units[0], units[1], calibration, *_record(search, weight_of, units[1] ** 2), estimate
@@ -110,11 +120,13 @@ def _weigh(search: Search, blends: bool) -> dict[Candidate, float]:
     return {search.finalists[k]: float(weights[k]) for k in kept}
 
 
-def _estimate(course: Course, spec: BeliefSpec, fit: JointFit, stream: Chunks[Dataset] | None) -> Estimate:
+def _estimate(
+    data: Dataset, task: Task, spec: BeliefSpec, fit: JointFit, stream: Chunks[Dataset] | None
+) -> Estimate:
     """Bent margins, shrinkage and mask columns help to predict, but would change what is estimated."""
     plain = BeliefSpec("random" if spec.mechanism == "mask" else spec.mechanism, absent_is_level=False)
-    if replace(plain, absent_is_level=True) != spec or any(course.task.levels):
-        fit = fit_beliefs(course.data, course.task, plain, chunks=stream)
+    if replace(plain, absent_is_level=True) != spec or any(task.levels):
+        fit = fit_beliefs(data, task, plain, chunks=stream)
     return Estimate(fit.model.design, fit.slopes[:, 0], float(fit.intercept[0]), spec.mechanism)
 
 

@@ -1,33 +1,27 @@
 """Which rows are held out from which."""
 
 from collections.abc import Iterable
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from nanlearn.core.data import Dataset, Ints
+from nanlearn.core.data import Dataset, Floats, Ints
 from nanlearn.core.errors import InputError
+from nanlearn.core.samples import ENOUGH_OF_A_CLASS
+from nanlearn.heads.losses import effective_rows
 
 ENOUGH_HELD_OUT = 10_000
 """More held-out rows than this hardly change a choice, so a long table skips the other folds."""
-ENOUGH_TRAINING = 100_000
-"""Candidates are compared on this many training rows. Only the final fit pays for the rest."""
+ENOUGH_GROUPS = 100
 FEWEST_DISTINCT = 50
 MANY_CELLS = 3_000_000
-"""A table this large gets two folds at most."""
+"""A table this large gets two folds at most, but for the sake of few groups or a rare class."""
 
 
 class Fold(NamedTuple):
     train: Ints
     held: Ints
-
-    def bounded(self, seed: int) -> "Fold":
-        """With a random `ENOUGH_TRAINING` of its training rows, in their order."""
-        if len(self.train) <= ENOUGH_TRAINING:
-            return self
-        kept = np.random.default_rng(seed).choice(len(self.train), ENOUGH_TRAINING, replace=False)
-        return Fold(self.train[np.sort(kept)], self.held)
 
 
 def shuffled_folds(
@@ -38,7 +32,8 @@ def shuffled_folds(
     sizes = np.bincount(groups)
     if len(sizes) < 2:
         raise InputError("Holding rows out takes two groups or more, but all the rows are in one.")
-    n_folds = min(count or _usual_count(len(data)), len(sizes))
+    needed = _needed_rows(data.y, sizes, stratify)
+    n_folds = min(count or _usual_count(len(data), max(needed, ENOUGH_HELD_OUT)), len(sizes))
     label = np.bincount(groups, data.y) / sizes if stratify else np.zeros(len(sizes))
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
     # Dealt in turn, the largest groups first and class by class, they even out both.
@@ -47,28 +42,35 @@ def shuffled_folds(
     fold_of[order] = np.arange(len(sizes)) % n_folds
     of_row = fold_of[groups]
     folds = (Fold(np.flatnonzero(of_row != k), np.flatnonzero(of_row == k)) for k in range(n_folds))
-    return list(folds) if count else _enough(islice(folds, 2 if data.X.size > MANY_CELLS else None))
+    wanted = min(ENOUGH_HELD_OUT, 1.5 * len(data) / n_folds) if data.X.size > MANY_CELLS else ENOUGH_HELD_OUT
+    return list(folds) if count else _enough(folds, max(needed, wanted))
 
 
 def forward_folds(n_rows: int, count: int | None = None) -> list[Fold]:
     """For rows in time order: blocks of the later half, newest first, each held out from all before it."""
     edges = np.unique(np.linspace(max(n_rows // 2, 1), n_rows, (count or 4) + 1).astype(int))
     folds = [Fold(np.arange(start), np.arange(start, stop)) for start, stop in pairwise(edges)]
-    return folds[::-1] if count else _enough(folds[::-1])
+    return folds[::-1] if count else _enough(folds[::-1], ENOUGH_HELD_OUT)
 
 
-def _usual_count(n_rows: int) -> int:
-    """Even, to share evenly among cores."""
-    return (
-        6 if n_rows <= 5000 else 4 if n_rows <= 4 * ENOUGH_HELD_OUT else round(n_rows / ENOUGH_HELD_OUT - 0.5)
-    )
+def _needed_rows(y: Floats, group_sizes: Ints, stratify: bool) -> float:
+    """How many to hold out, so as to have enough groups and enough of the rarest class."""
+    share = ENOUGH_GROUPS / effective_rows(group_sizes.astype(float))
+    if stratify:
+        share = max(share, ENOUGH_OF_A_CLASS / np.unique(y, return_counts=True)[1].min())
+    return len(y) * min(share, 1)
 
 
-def _enough(folds: Iterable[Fold]) -> list[Fold]:
+def _usual_count(n_rows: int, n_held: float) -> int:
+    """Even, to share evenly among cores, unless one fold will do."""
+    return 6 if n_rows <= 5000 else max(4, int(n_rows / n_held))
+
+
+def _enough(folds: Iterable[Fold], n_rows: float) -> list[Fold]:
     kept, n_held = [], 0
     for fold in folds:
         kept.append(fold)
-        if (n_held := n_held + len(fold.held)) >= ENOUGH_HELD_OUT:
+        if (n_held := n_held + len(fold.held)) >= n_rows:
             break
     return kept
 

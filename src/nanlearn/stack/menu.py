@@ -82,7 +82,8 @@ def full_menu(table: Survey, task: Task) -> Menu:
         smooth = (PATTERNS, *smooth)
 
     def trees(name: str, growth: Growth, start: Literal["linear", "smooth"] | None = None) -> Recipe:
-        return Recipe(name, partial(tree_stages, growth=growth), patience=2, grows=True, start=start)
+        stages, is_deep = partial(tree_stages, growth=growth), (growth.leaves or 32) >= 32
+        return Recipe(name, stages, patience=2, grows=True, start=start, is_costly=is_deep)
 
     usual = (
         trees("random trees on the smooth fit", Growth(24, 5, 0.5, 0.06, random_splits=True), "smooth"),
@@ -90,8 +91,8 @@ def full_menu(table: Survey, task: Task) -> Menu:
         trees("random trees", Growth(12, 3, 0.5, 0.08, random_splits=True, reads_linear=True)),
     )
     deep: tuple[Recipe, ...] = (
-        trees("large trees", Growth(32, 10, 0.25, 0.05, by_split=True, keep_gaps=True)),
         trees("large trees on the linear fit", Growth(32, 10, 0.4, 0.04), "linear"),
+        trees("large trees", Growth(32, 10, 0.25, 0.05, by_split=True, keep_gaps=True)),
     )
     if task.n_classes <= 2 and table.n_rows * table.width <= 2_000_000:
         deep += (trees("fully grown trees", Growth(None, 3, 0.8, 0.07)),)

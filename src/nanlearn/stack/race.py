@@ -22,6 +22,8 @@ from nanlearn.stack.folds import Fold
 
 LEAST_GAIN = 3e-4
 """The share of the loss that more rounds of boosting must take off."""
+HORIZON = 10
+"""Stages. Boosting slows down, so it seldom has this many times its last gain left."""
 FEW_CELLS = 30_000
 """On fewer, a light recipe spends its time in the interpreter, where threads only hinder each other."""
 SLOW_WORK = 180_000
@@ -37,6 +39,7 @@ class Recipe:
     start : the head that boosting starts from, if any: the linear one, or the best smooth one.
     judges : whether, if it is far ahead, it is also tried on the other models of X.
     is_light : whether it costs about as little as a linear fit.
+    is_costly : whether it is worth giving up where it lags far behind.
     """
 
     name: str
@@ -46,6 +49,7 @@ class Recipe:
     start: Literal["linear", "smooth"] | None = None
     judges: bool = False
     is_light: bool = False
+    is_costly: bool = False
 
 
 @dataclass
@@ -57,9 +61,6 @@ class Course:
     folds: list[Fold]
     seed: int
     deadline: float = np.inf
-
-    def __post_init__(self) -> None:
-        self.folds = [fold.bounded(self.seed) for fold in self.folds]
 
     def shorten_if_late(self) -> None:
         """To the first folds, on which all that has been found so far can still be blended."""
@@ -142,8 +143,11 @@ class Candidate:
         """Of the course's, those that it has run on."""
         return min(len(self.runs), len(self.lane.course.folds))
 
-    def race(self, n_folds: int) -> None:
-        """Find the best stage on the first `n_folds` folds, going on from any earlier race."""
+    def race(self, n_folds: int, hopeless: float = np.inf) -> None:
+        """Find the best stage on the first `n_folds` folds, going on from any earlier race.
+
+        It gives up once it would stay above the loss `hopeless`, even at its present pace.
+        """
         course = self.lane.course
         held_out, lowest, reached = course.held_out(n_folds), np.inf, self.best
         if self.runs:
@@ -158,9 +162,10 @@ class Candidate:
             least_gain = (
                 LEAST_GAIN * (loss if held_out.loss.is_squared else max(loss, 0.5)) * self.recipe.grows
             )
+            is_lost = loss - HORIZON * (lowest - loss) > hopeless
             if loss < lowest - least_gain or not index:
                 self.best, lowest = index, loss
-            if index - self.best >= self.recipe.patience or (course.is_late and index >= reached):
+            if is_lost or index - self.best >= self.recipe.patience or (course.is_late and index >= reached):
                 break
 
     def scores(self, n_folds: int) -> Floats:

@@ -23,13 +23,15 @@ BEYOND_CURVES = 0.02
 """The share of a curved head's loss that the first trees must take off for others to be tried."""
 RICH_GAIN, RICH_STAGES = 0.1, 12
 """Where the first trees take off that share, and go on for that long, deep ones are tried."""
+HOPELESS = 1.5
+"""Deep trees that would stay above this many times the lowest loss so far are grown no further."""
 MANY_ROWS = 8000
 """On this many held-out rows, trees that find nothing show that other trees would not either."""
 
 
 @dataclass
 class Search:
-    """Every candidate runs on the first two folds. The promising ones go on to the rest, as `finalists`."""
+    """Every candidate runs on the first fold or two. The promising go on to the rest, as `finalists`."""
 
     course: Course
     tried: list[Candidate] = field(default_factory=list)
@@ -125,7 +127,8 @@ class Search:
 
     def _start(self, candidate: Candidate) -> Candidate:
         report_progress(candidate.name, min(len(self.tried), self._steps - 2) / self._steps)
-        candidate.race(self.course.n_first)
+        lowest = min(map(self._loss, self.tried)) if candidate.recipe.is_costly else np.inf
+        candidate.race(self.course.n_first, HOPELESS * lowest)
         self.tried.append(candidate)
         return candidate
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from nanlearn.beliefs.design import fit_design
 from nanlearn.beliefs.margins import suits_logarithm
-from nanlearn.core.chunks import thinned
 from nanlearn.core.data import Dataset, Floats, Rows, Task
+from nanlearn.core.samples import random_rows
 
 SURVEY_ROWS = 5000
 
@@ -26,7 +26,7 @@ class Survey:
 
 
 def survey(data: Dataset, task: Task) -> Survey:
-    sample = data[thinned(len(data), SURVEY_ROWS)]
+    sample = data[random_rows(len(data), SURVEY_ROWS)]
     design = fit_design(sample.X, sample.weight, task.levels)
     Z = design.encode(Rows(sample.X))
     quantities = Z[:, : design.n_quantities]

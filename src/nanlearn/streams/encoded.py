@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from nanlearn.core.chunks import CHUNK_CELLS, in_memory
 from nanlearn.core.data import Dataset, Floats
+from nanlearn.core.samples import class_totals, scale_weights
 from nanlearn.streams.roles import Special
 from nanlearn.streams.scan import Scan
 from nanlearn.streams.sources import in_batch
@@ -86,17 +87,6 @@ def encode_every_row(
         target,
         EveryRow(batches, n_bytes, extent.class_totals, heaviest),
     )
-
-
-def class_totals(data: Dataset, n_classes: int) -> Floats:
-    if n_classes < 2:
-        return np.array([data.weight.sum()])
-    return np.bincount(data.y.astype(np.int64), data.weight, n_classes).astype(float)
-
-
-def scale_weights(data: Dataset, factors: Floats) -> Dataset:
-    """`factors` has one for each class, or one for all rows."""
-    return replace(data, weight=data.weight * factors[data.y.astype(np.int64) if len(factors) > 1 else 0])
 
 
 def _encode(table: pa.Table, special: Special, schema: Schema, target: Target | None) -> Dataset:

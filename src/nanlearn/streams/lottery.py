@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from nanlearn.core.data import Bools, Floats, Ints
+from nanlearn.core.samples import ENOUGH_OF_A_CLASS
 from nanlearn.tables.cells import distinct, from_arrow
 from nanlearn.tables.census import joined
 from nanlearn.tables.limits import MAX_CLASSES
 
-_PER_CLASS = 5
 _SURPLUS = 1.25
 """A sample is cut back once it is this many times its size."""
 
@@ -81,7 +81,7 @@ class OfEachClass:
         rank[np.lexsort((rows.numbers, codes))] = np.arange(len(codes)) - np.repeat(
             np.cumsum(counts) - counts, counts
         )
-        return cls(target, rows.where(rank < _PER_CLASS))
+        return cls(target, rows.where(rank < ENOUGH_OF_A_CLASS))
 
     def __add__(self, other: "OfEachClass") -> "OfEachClass":
         if self.rows is None or other.rows is None:

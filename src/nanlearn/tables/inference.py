@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nanlearn.core.chunks import thinned
 from nanlearn.core.data import Floats, Ints
 from nanlearn.core.errors import InputError
+from nanlearn.core.samples import random_rows
 from nanlearn.tables import cells as arrays
 from nanlearn.tables import suspects
 from nanlearn.tables.census import Counts
@@ -211,7 +211,7 @@ def _measured(columns: Sequence[Column], values: Floats) -> list[Column]:
         if low == -np.inf or high == np.inf:
             arrays.refuse_infinite(values[:, j], column.name)
         measured.append(replace(column, gap_rate=n_gaps / len(values), low=low, high=high))
-    _notice_suspects(measured, values[thinned(len(values), _SAMPLE)])
+    _notice_suspects(measured, values[random_rows(len(values), _SAMPLE)])
     return measured
 
 

@@ -89,6 +89,7 @@ CASES = {name: lambda name=name: fitted(name) for name in NAMES} | {
     "three-classes": lambda: fitted("AutoClassifier", n_classes=3),
     "self-masking": lambda: fitted("GaussianRegressor", mechanism="self-masking", margins="log"),
     "factor": lambda: fitted("GaussianRegressor", mechanism="factor", margins="normal"),
+    "low-rank": lambda: fitted("NeuMissRegressor", form="low-rank"),
     "mean-fill": lambda: fitted("ImputeThenRegress", imputer="mean"),
     "chained-fill": lambda: fitted("ImputeThenRegress", imputer="mice"),
 }

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from nanlearn.core.chunks import thinned
 from nanlearn.core.errors import InputError
 from nanlearn.tables.cells import is_text
 from nanlearn.tables.files.options import ReadOptions
@@ -107,7 +106,7 @@ def read_parts(
 ) -> list[Part]:
     """The table as picklable parts, in order, with types settled from a sample. See `read_table`."""
     sources, plan, notation = _open(path, expected, options, schema, keep)
-    spread = sources[thinned(len(sources), _SAMPLED_SOURCES)]
+    spread = sources[:: -(-len(sources) // _SAMPLED_SOURCES)]
     samples = _text_columns([next(_raw_batches(source, plan.columns)) for source in spread])
     for output in plan.outputs:
         if output.source in samples and not (output.fitted or output.verbatim or output.forced):
