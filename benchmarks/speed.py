@@ -33,6 +33,9 @@ TEST_ROWS = 2000
 PEER_FIT = """import pandas, lightgbm
 X = pandas.read_{0}("long.{0}")
 lightgbm.train({{"verbose": -1}}, lightgbm.Dataset(X, X.pop("y"))).save_model("peer.txt")"""
+PEER_AUTO = """import pandas, catboost
+X = pandas.read_parquet("long.parquet")
+catboost.CatBoostRegressor(verbose=0).fit(X, X.pop("y")).save_model("peer.cbm")"""
 PEER_PREDICT = """import pandas, lightgbm
 X = pandas.read_{0}("{1}.{0}").drop(columns="y")
 pandas.DataFrame({{"y": lightgbm.Booster(model_file="peer.txt").predict(X)}}).to_{0}("out.{0}")"""
@@ -128,7 +131,7 @@ def commands():
     peers = {
         "fit long.csv --target y --method gaussian --out m": PEER_FIT.format("csv"),
         "fit long.parquet --target y --method gaussian --out m": PEER_FIT.format("parquet"),
-        "fit long.parquet --target y --out m": PEER_FIT.format("parquet"),
+        "fit long.parquet --target y --out m": PEER_AUTO,
         "predict m short.csv --out out.csv": PEER_PREDICT.format("csv", "short"),
         "predict m long.csv --out out.csv": PEER_PREDICT.format("csv", "long"),
         "predict m long.parquet --out out.parquet": PEER_PREDICT.format("parquet", "long"),
@@ -164,16 +167,18 @@ def threads():
     heading("Seconds on 300,000 x 24", "job", "one thread", "two", "speed-up")
     X, y = table(300_000, 24)
     imputer, model = nl.GaussianImputer(), nl.AutoRegressor().fit(X[:5000], y[:5000])
-    for name, estimator, job in [
-        ("EM", imputer, imputer.fit),
-        ("Auto's `predict`", model, model.predict),
-        ("Auto's `predict_interval`", model, model.predict_interval),
-    ]:
-        times = []
-        for n_jobs in (1, 2):
-            estimator.set_params(n_jobs=n_jobs)
-            times.append(seconds(partial(job, X), 3.0))
-        row(name, *times, times[0] / times[1])
+    matrix = np.random.default_rng(0).normal(size=(2000, 2000))
+    for name, job in {
+        "EM": partial(imputer.fit, X),
+        "Auto's `predict`": partial(model.predict, X),
+        "Auto's `predict_interval`": partial(model.predict_interval, X),
+        "a matrix product, for scale": partial(np.matmul, matrix, matrix.copy()),
+    }.items():
+        times = {1: np.inf, 2: np.inf}
+        for n_threads in [1, 2] * 4:  # in turns, as the machine's speed drifts
+            with threadpool_limits(n_threads):
+                times[n_threads] = min(times[n_threads], seconds(job))
+        row(name, times[1], times[2], times[1] / times[2])
 
 
 def growth():

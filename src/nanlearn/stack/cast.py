@@ -13,6 +13,7 @@ from nanlearn.core.samples import random_rows
 from nanlearn.core.threads import thread_map
 from nanlearn.heads.evidence import Evidence, Head, Training
 from nanlearn.stack.blend import HeldOut
+from nanlearn.stack.folds import MANY_CELLS
 from nanlearn.stack.model import Blend, Member, Understudy
 from nanlearn.stack.race import Candidate, Course, Lane
 
@@ -79,8 +80,9 @@ class Cast:
         waiting = list(dict.fromkeys([*(base for candidate in chosen for base in candidate.bases), *chosen]))
         while waiting:
             ready = [candidate for candidate in waiting if heads.keys() >= set(candidate.bases)]
-            # A stream shares each pass among all the threads, which one head to a thread would prevent.
-            fitted = thread_map(refit, ready) if stream is None else list(map(refit, ready))
+            # On many rows each head can use all the threads, where a quick one would leave its own idle.
+            is_large = stream is not None or data.X.size > MANY_CELLS
+            fitted = list(map(refit, ready)) if is_large else thread_map(refit, ready)
             heads.update(zip(ready, fitted, strict=True))
             waiting = [candidate for candidate in waiting if candidate not in heads]
         blend = self._blend(lambda lane: trainings[lane].fit.model, heads.__getitem__)

@@ -8,6 +8,7 @@ import numpy as np
 from nanlearn.beliefs.model import BeliefSpec
 from nanlearn.core.data import Floats
 from nanlearn.core.progress import report_progress
+from nanlearn.heads.evidence import SEARCH_ROWS
 from nanlearn.stack.menu import Menu
 from nanlearn.stack.race import Candidate, Course, Lane, Recipe
 
@@ -20,7 +21,8 @@ FAR_AHEAD = 0.95
 CLOSE_BEHIND = 1.08
 """It may do that even with this many times the loss of the best smooth head."""
 BEYOND_CURVES = 0.02
-"""The share of a curved head's loss that the first trees must take off for others to be tried."""
+"""The share of a curved head's loss that the first trees must take off for others to be tried. They add
+about a third as much at several times the cost, so a long table asks for more."""
 RICH_GAIN, RICH_STAGES = 0.1, 12
 """Where the first trees take off that share, and go on for that long, deep ones are tried."""
 HOPELESS = 1.5
@@ -107,7 +109,8 @@ class Search:
             found = 1 - self._loss(probe) / (self._loss(smooth) + 1e-300)
             # Trees from scratch can steady a linear fit on few rows, but not catch up with a curved one.
             is_long = len(probe.scores(self.course.n_first)) >= MANY_ROWS
-            if found < (BEYOND_CURVES if smooth is not base else WORTHWHILE_GAIN if is_long else -np.inf):
+            beyond_curves = BEYOND_CURVES * np.clip(len(self.course.data) / SEARCH_ROWS, 1, 6) ** 0.5
+            if found < (beyond_curves if smooth is not base else WORTHWHILE_GAIN if is_long else -np.inf):
                 self._finish_if_promising(probe)
                 return
             is_rich = probe.best >= RICH_STAGES and found > RICH_GAIN

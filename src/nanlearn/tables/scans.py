@@ -10,6 +10,9 @@ from nanlearn.core.data import Bools, Floats
 from nanlearn.core.jit import kernel
 from nanlearn.core.threads import thread_map
 
+_PART_CELLS = 2**20
+"""A scan of fewer is over before a thread has started."""
+
 Columns = Floats | Sequence[Floats | pa.Array | pa.ChunkedArray]
 """d columns of n numbers each, apart or as a (d, n) array of floats. A null is a gap."""
 
@@ -32,9 +35,26 @@ def side_by_side(columns: Columns) -> Floats:
     return values
 
 
-@kernel
 def summarise(values: Floats) -> Floats:
     """(3, d): each column's number of gaps, least value and greatest value."""
+    gaps, low, high = np.stack(thread_map(_summarise, _parts(values)), axis=1)
+    return np.array([gaps.sum(axis=0), low.min(axis=0), high.max(axis=0)])
+
+
+def surprises(values: Floats, complete: Bools) -> tuple[int, int]:
+    """The numbers of infinite cells, and of gaps in the columns marked `complete`."""
+    if values.size <= _PART_CELLS:
+        return _surprises(values, complete)
+    infinite, unseen = np.sum(thread_map(lambda part: _surprises(part, complete), _parts(values)), axis=0)
+    return infinite, unseen
+
+
+def _parts(values: Floats) -> list[Floats]:
+    return [values[part] for part in row_slices(*values.shape, _PART_CELLS)]
+
+
+@kernel
+def _summarise(values: Floats) -> Floats:
     summary = np.empty((3, values.shape[1]))
     gaps, low, high = summary[0], summary[1], summary[2]
     for j in range(values.shape[1]):
@@ -49,8 +69,7 @@ def summarise(values: Floats) -> Floats:
 
 
 @kernel
-def surprises(values: Floats, complete: Bools) -> tuple[int, int]:
-    """The numbers of infinite cells, and of gaps in the columns marked `complete`."""
+def _surprises(values: Floats, complete: Bools) -> tuple[int, int]:
     infinite = unseen = 0
     for i in range(values.shape[0]):
         for j in range(values.shape[1]):
