@@ -58,11 +58,9 @@ class BlockBelief:
 
     def total_covariance(self, weight: Floats) -> Floats:
         """The weighted sum of the rows' covariances, (D, D)."""
-        of_row, starts, columns, offsets = self.layout
-        total = np.zeros((self.mean.shape[1],) * 2)
-        block_weight = np.asarray(np.bincount(of_row, weight, len(starts) - 1), float)
-        _accumulate(block_weight, starts, columns, offsets, self.blocks, total)
-        return total + np.tril(total, -1).T
+        if weight.shape != self.layout.of_row.shape:
+            raise ValueError("Each row needs its weight.")
+        return _accumulate(np.ascontiguousarray(weight, float), *self.layout, self.blocks, self.mean.shape[1])
 
     def _roots(self) -> Floats:
         roots = self.blocks.copy()
@@ -144,15 +142,21 @@ def _add_row_products(
 
 @kernel
 def _accumulate(
-    weight: Floats, starts: Ints, columns: Ints, offsets: Ints, blocks: Floats, lower: Floats
-) -> None:
-    for b in range(len(weight)):
-        gaps, block = columns[starts[b] : starts[b + 1]], blocks[offsets[b] :]
-        k = len(gaps)
+    weight: Floats, of_row: Ints, starts: Ints, columns: Ints, offsets: Ints, blocks: Floats, width: int
+) -> Floats:
+    total, block_weight = np.zeros((width, width)), np.zeros(len(starts) - 1)
+    for r, b in enumerate(of_row):
+        block_weight[b] += weight[r]
+    for b, scale in enumerate(block_weight):
+        gaps, block, k = np.uint64(starts[b]), np.uint64(offsets[b]), np.uint64(starts[b + 1] - starts[b])
         for i in range(k):
-            row = lower[gaps[i]]
-            for j in range(i + 1):
-                row[np.uint64(gaps[j])] += weight[b] * block[np.uint64(i * k + j)]
+            gap = np.uint64(columns[gaps + i])
+            for j in range(i + np.uint64(1)):
+                total[gap, np.uint64(columns[gaps + j])] += scale * blocks[block + i * k + j]
+    for i in range(width):
+        for j in range(i):
+            total[j, i] = total[i, j]
+    return total
 
 
 @kernel

@@ -11,7 +11,7 @@ from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.kernel import Layout, lay_out
 from nanlearn.beliefs.patterns import find_patterns
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics, weighted_gram
-from nanlearn.core.chunks import Chunks, InMemory, row_slices
+from nanlearn.core.chunks import CHUNK_CELLS, Chunks, InMemory, row_slices
 from nanlearn.core.data import Floats
 
 TOLERANCE = 0.01
@@ -104,7 +104,8 @@ def unpack(vector: Floats, width: int) -> Gaussian:
 
 
 def split(Z: Floats, weight: Floats) -> InMemory[Encoded]:
-    return InMemory([Encoded(Z[part], weight[part]) for part in row_slices(*Z.shape)])
+    """In larger chunks than usual, as a pass makes few temporaries."""
+    return InMemory([Encoded(Z[part], weight[part]) for part in row_slices(*Z.shape, 2 * CHUNK_CELLS)])
 
 
 def condense(Z: Floats, weight: Floats) -> Encoded:
@@ -113,34 +114,36 @@ def condense(Z: Floats, weight: Floats) -> Encoded:
     Gaussian EM cannot tell the difference.
     """
     patterns = find_patterns(np.isnan(Z))
-    frequent = patterns.counts > 100 + 8 * Z.shape[1]
+    frequent = (patterns.counts > 100 + 8 * Z.shape[1]) & (Z.shape[1] > 0)
     order, starts = patterns.rows_by_pattern()
     rare = order[~frequent[patterns.of_row[order]]]
-    parts = [Encoded(Z.take(rare, axis=0), weight[rare])]
-    for k in np.flatnonzero(frequent):
-        rows = order[starts[k] : starts[k + 1]]
-        parts.append(_stand_ins(Z.take(rows, axis=0), weight[rows]))
-    return parts[0] if len(parts) == 1 else Encoded(*map(np.concatenate, zip(*parts, strict=True)))
+    rest = Encoded(Z.take(rare, axis=0), weight[rare])
+    if not frequent.any():
+        return rest
+    groups = (order[starts[k] : starts[k + 1]] for k in np.flatnonzero(frequent))
+    sums = zip(*(_plain_sums(Z.take(rows, axis=0), weight[rows]) for rows in groups), strict=True)
+    return Encoded(*map(np.concatenate, zip(rest, _stand_ins(*map(np.array, sums)), strict=True)))
 
 
-def _stand_ins(Z: Floats, weight: Floats) -> Encoded:
-    """The mean, plus and minus each principal axis. The rows all have the same gaps."""
-    total, observed = weight.sum(), np.flatnonzero(~np.isnan(Z[0]))
-    mean = weight @ Z / total
-    covariance = (weighted_gram(Z, weight) / total - np.outer(mean, mean))[np.ix_(observed, observed)]
-    variances, axes = np.linalg.eigh(covariance)
-    steps = np.zeros((len(observed) + 1, Z.shape[1]))
-    steps[1:, observed] = (axes * np.sqrt(np.maximum(variances, 0) * len(steps))).T
-    return Encoded(mean + np.vstack([steps, -steps]), np.full(2 * len(steps), total / (2 * len(steps))))
+def _plain_sums(Z: Floats, weight: Floats) -> tuple[float, Floats, Floats]:
+    return weight.sum(), weight.dot(Z), weighted_gram(Z, weight)
+
+
+def _stand_ins(weights: Floats, totals: Floats, squares: Floats) -> Encoded:
+    """For each pattern, its mean plus and minus each principal axis. Gaps are NaN throughout."""
+    means, width = totals / weights[:, None], totals.shape[1]
+    variances, axes = np.linalg.eigh(
+        np.nan_to_num(squares / weights[:, None, None] - means[:, :, None] * means[:, None])
+    )
+    steps = axes.transpose(0, 2, 1) * np.sqrt(np.maximum(variances, 0) * width)[:, :, None]
+    rows = means[:, None] + np.concatenate([steps, -steps], axis=1)
+    return Encoded(rows.reshape(-1, width), np.repeat(weights / (2 * width), 2 * width))
 
 
 def belief_moments(belief: BlockBelief, weight: Floats, log_det: Floats) -> Moments:
-    return Moments(
-        weight @ belief.mean,
-        weighted_gram(belief.mean, weight),
-        belief.total_covariance(weight),
-        float(weight @ log_det[belief.layout.of_row]),
-    )
+    # Unlike `@`, `dot` releases the GIL however small its result.
+    total, squares = weight.dot(belief.mean), weighted_gram(belief.mean, weight)
+    return Moments(total, squares, belief.total_covariance(weight), weight.dot(log_det[belief.layout.of_row]))
 
 
 def _lay_out(chunk: Encoded) -> LaidOut:

@@ -49,7 +49,7 @@ def weighted_gram(rows: Floats, weight: Floats) -> Floats:
     """The sum of weight * row * row', by the symmetric BLAS product."""
     if not (weight == 1).all():
         rows = rows * np.sqrt(weight, dtype=rows.dtype)[:, None]
-    return (rows.T @ rows).astype(np.float64, copy=False)
+    return (rows.T.dot(rows)).astype(np.float64, copy=False)
 
 
 @kernel

@@ -92,7 +92,8 @@ class Spread:
         doubts = [np.log1p(variance / self.floor), np.log1p(10 * disagreement / (self.floor + variance))]
         lost = np.zeros(rows.values.shape) if rows.unavailable is None else rows.unavailable
         core = np.column_stack([*hats, *doubts, rows.absent.mean(axis=1), lost.mean(axis=1)])
-        cells = np.nan_to_num(self.design.encode(rows)[:, :MAX_COLUMNS])
+        cells = self.design.encode(rows)[:, :MAX_COLUMNS]
+        cells[np.isnan(cells)] = 0
         return np.hstack([CORE_PRIOR * core, cells, 2.0 * lost[:, :MAX_COLUMNS]])
 
 
