@@ -216,8 +216,9 @@ def _encode(
             z = (X[i, np.uint64(source[j])] - centre[j]) / scale[j]
             Z[i, j] = FARTHEST if z > FARTHEST else -FARTHEST if z < -FARTHEST else z
         for j in range(n_quantities, len(source)):
-            x = X[i, source[j]]
-            Z[i, j] = (np.isnan(x) if state[j] == ABSENT else x == state[j]) - centre[j]
+            at = np.uint64(j)
+            x, is_level = X[i, np.uint64(source[at])], state[at] != ABSENT
+            Z[i, at] = ((is_level & (x == state[at])) | ((not is_level) & np.isnan(x))) - centre[at]
 
 
 @kernel

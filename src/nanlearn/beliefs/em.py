@@ -17,6 +17,8 @@ from nanlearn.core.data import Floats
 TOLERANCE = 0.01
 """EM stops once a pass moves the typical parameter by this share of its standard error."""
 MAX_PASSES = 300
+BLOCK_CELLS = 8 * CHUNK_CELLS
+"""Frequent patterns condense better in large blocks."""
 
 
 class LaidOut(NamedTuple):
@@ -73,7 +75,9 @@ class Prior:
 
 def fit_gaussian(Z: Floats, weight: Floats | None = None, shrinkage: float = 0.0) -> Gaussian:
     """The Gaussian that best explains the observed cells of Z, whose columns are of order one."""
-    return fit_gaussian_chunks(split(*condense(Z, np.ones(len(Z)) if weight is None else weight)), shrinkage)
+    weight = np.ones(len(Z)) if weight is None else weight
+    blocks = InMemory([Encoded(Z[part], weight[part]) for part in row_slices(*Z.shape, BLOCK_CELLS)])
+    return fit_gaussian_chunks(condensed(blocks), shrinkage)
 
 
 def fit_gaussian_chunks(chunks: Chunks[Encoded], shrinkage: float = 0.0) -> Gaussian:
@@ -108,6 +112,11 @@ def split(Z: Floats, weight: Floats) -> InMemory[Encoded]:
     return InMemory([Encoded(Z[part], weight[part]) for part in row_slices(*Z.shape, 2 * CHUNK_CELLS)])
 
 
+def condensed(blocks: InMemory[Encoded]) -> InMemory[Encoded]:
+    splits = blocks.map(lambda block: split(*condense(*block)))
+    return InMemory([chunk for block in splits.chunks for chunk in block.chunks])
+
+
 def condense(Z: Floats, weight: Floats) -> Encoded:
     """Replace each frequent pattern's rows by a few weighted ones with the same mean and covariance.
 
@@ -115,6 +124,8 @@ def condense(Z: Floats, weight: Floats) -> Encoded:
     """
     patterns = find_patterns(np.isnan(Z))
     frequent = (patterns.counts > 100 + 8 * Z.shape[1]) & (Z.shape[1] > 0)
+    if not frequent.any() and len(frequent) > len(Z) / 2:
+        return Encoded(Z, weight)  # grouping so few equal patterns would not pay for the copy
     order, starts = patterns.rows_by_pattern()
     rare = order[~frequent[patterns.of_row[order]]]
     rest = Encoded(Z.take(rare, axis=0), weight[rare])

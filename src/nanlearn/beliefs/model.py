@@ -7,14 +7,14 @@ import numpy as np
 
 from nanlearn.beliefs.belief import Belief
 from nanlearn.beliefs.design import Design, fit_design
-from nanlearn.beliefs.em import condense, fit_gaussian_chunks, split
+from nanlearn.beliefs.em import BLOCK_CELLS, condensed, fit_gaussian_chunks
 from nanlearn.beliefs.factor import RANK_ROWS, Factor, fit_factor, guess_factor
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.margins import Margins
 from nanlearn.beliefs.selection import SelfMasking
 from nanlearn.beliefs.selection_em import fit_self_masking
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
-from nanlearn.core.chunks import CHUNK_CELLS, Chunks, InMemory, in_memory
+from nanlearn.core.chunks import Chunks, InMemory, in_memory
 from nanlearn.core.data import Dataset, Floats, Rows, Task
 from nanlearn.core.samples import random_rows
 
@@ -136,10 +136,6 @@ def _encode(data: Dataset, design: Design, targets: _Targets) -> Encoded:
     return Encoded(np.concatenate([Z, y], axis=1) if y.size else Z, data.weight)
 
 
-def _condensed(data: Dataset, design: Design, targets: _Targets) -> InMemory[Encoded]:
-    return split(*condense(*_encode(data, design, targets)))
-
-
 def _fit_law(
     spec: BeliefSpec, design: Design, targets: _Targets, data: Dataset, stream: Chunks[Dataset] | None
 ) -> Law:
@@ -150,11 +146,8 @@ def _fit_law(
         some = data[random_rows(len(data), RANK_ROWS)]  # no more would be read, so no more are encoded
         return fit_factor(encoded(), guess_factor(_encode(some, design, targets).Z))
     if isinstance(stream, InMemory | None):
-        # Frequent patterns condense better in large blocks.
-        blocks = (stream or in_memory(data, 8 * CHUNK_CELLS)).map(_condensed, design, targets).chunks
-        gaussian = fit_gaussian_chunks(
-            InMemory([chunk for block in blocks for chunk in block.chunks]), spec.shrinkage
-        )
+        blocks = (stream or in_memory(data, BLOCK_CELLS)).map(_encode, design, targets)
+        gaussian = fit_gaussian_chunks(condensed(blocks), spec.shrinkage)
     else:
         gaussian = fit_gaussian_chunks(encoded(), spec.shrinkage)
     if spec.mechanism == "self-masking" and design.width:
