@@ -71,14 +71,16 @@ def single_threshold(exact: Floats) -> Singles:
 @kernel
 def _add_leaves(X: Singles, roots: Nodes, splits: _Splits, value: Singles, scores: Floats) -> None:
     most = min(BLOCK_ROWS, len(X))
-    columns, at = np.empty((X.shape[1], most), np.float32), np.empty(most, np.int32)
+    # Padded, or every column would fall in the same few sets of the cache.
+    columns, at = np.empty((X.shape[1], most + ABREAST), np.float32), np.empty(most, np.int32)
     totals = np.empty((scores.shape[1], most))
     feature, threshold, gap_goes_right, children = splits
     for first in range(0, len(X), BLOCK_ROWS):
         count = min(most, len(X) - first)
-        for i in range(count):
-            for j in range(X.shape[1]):
-                columns[j, i] = X[first + i, j]
+        for start in range(0, X.shape[1], ABREAST):  # a cache line of each row at a time
+            for i in range(count):
+                for j in range(np.uint64(start), np.uint64(min(start + ABREAST, X.shape[1]))):
+                    columns[j, i] = X[np.uint64(first + i), j]
         totals[:] = 0.0
         for tree in range(len(roots)):
             root, end = roots[tree], roots[tree + 1] if tree + 1 < len(roots) else len(feature)

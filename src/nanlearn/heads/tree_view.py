@@ -15,6 +15,7 @@ MAX_DIRECT = 400
 PRIOR_ROWS = 5.0
 CROSS_FITS = 8
 FEW_LEVELS = 8
+_NAN_IF = np.array([0, np.nan], np.float32)
 
 
 @dataclass(frozen=True)
@@ -40,21 +41,26 @@ class TreeView:
     projections: Floats
 
     def features(self, rows: Rows, encoded: Floats) -> Singles:
-        """`encoded` is a belief's mean, or a draw from it."""
-        coded = self.effects[self.starts + self.states(rows.values)]
+        """`encoded` is a belief's mean, (n, D), or draws from it, (draws, n, D). The result is alike."""
+        n_direct, n_coded = len(self.direct), len(self.coded)
+        features = np.empty((*encoded.shape[:-1], n_direct + n_coded + self.projections.shape[1]), np.float32)
+        direct, coded = features[..., :n_direct], features[..., n_direct : n_direct + n_coded]
+        direct[:] = encoded.take(self.direct, axis=-1)
+        coded[:] = self.effects.take(self.starts + self.states(rows.values))
+        features[..., n_direct + n_coded :] = encoded @ self.projections
         if rows.unavailable is not None:
-            coded = np.where(rows.unavailable[:, self.coded], encoded @ self.loadings + self.typical, coded)
-        features = np.concatenate(
-            [encoded[:, self.direct], coded, encoded @ self.projections], axis=1, dtype=np.float32
-        )
+            lost = rows.unavailable.take(self.coded, axis=1)
+            hit = np.flatnonzero(lost.any(axis=0))
+            guesses = encoded @ self.loadings[:, hit] + self.typical[hit]
+            coded[..., hit] = np.where(lost[:, hit], guesses, coded[..., hit])
         if len(self.hidden):
-            features[:, self.hidden] = np.where(
-                features[:, self.hidden_by] > 0.5, np.nan, features[:, self.hidden]
-            )
+            # Adding NaN or 0 is quicker than choosing, which would branch at random.
+            is_set = features.take(self.hidden_by, axis=-1) > 0.5
+            features[..., self.hidden] += _NAN_IF.take(is_set.view(np.uint8))
         return features
 
     def states(self, values: Floats) -> Ints:
-        return np.fmax(values[:, self.coded] * self.is_category + 1, 0).astype(np.int64)
+        return np.fmax(values.take(self.coded, axis=1) * self.is_category + 1, 0).astype(np.int64)
 
 
 def fit_view(

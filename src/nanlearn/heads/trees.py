@@ -10,7 +10,7 @@ import numpy as np
 
 from nanlearn.core.data import Floats, Singles
 from nanlearn.heads.boosters import Booster, Growth, start_booster
-from nanlearn.heads.draws import N_DRAWS, even_noise
+from nanlearn.heads.draws import even_noise
 from nanlearn.heads.evidence import Evidence, Head, Stage, Stages, Training
 from nanlearn.heads.forest import Forest
 from nanlearn.heads.linear import LinearHead
@@ -44,16 +44,15 @@ class TreeHead:
         scores, variance = start + self.forest.scores(self.view.features(rows, mean)), np.zeros(len(rows))
         if rows.unavailable is None or not (hit := rows.unavailable.any(axis=1)).any():
             return scores, variance
-        deviations = evidence.belief.deviations(even_noise(2 * mean.shape[1]))[hit].transpose(0, 2, 1)
-        deviations *= rows.unavailable[hit][:, None, evidence.design.source]
-        repeated = rows[np.repeat(np.flatnonzero(hit), N_DRAWS)]
-        features = self.view.features(repeated, (mean[hit, None] + deviations).reshape(len(repeated), -1))
-        draws = self.forest.scores(features).reshape(len(deviations), N_DRAWS, -1)
-        damping = self.base.loss.damping(draws.var(axis=1).mean(axis=1))
-        scores[hit] = (start[hit] + draws.mean(axis=1)) * damping[:, None]
+        deviations = evidence.belief.deviations(even_noise(2 * mean.shape[1]))[hit].transpose(2, 0, 1)
+        deviations = np.multiply(deviations, rows.unavailable[hit][:, evidence.design.source], order="C")
+        features = self.view.features(rows[hit], mean[hit] + deviations)
+        draws = self.forest.scores(features.reshape(-1, features.shape[2])).reshape(*features.shape[:2], -1)
+        damping = self.base.loss.damping(draws.var(axis=0).mean(axis=1))
+        scores[hit] = (start[hit] + draws.mean(axis=0)) * damping[:, None]
         if self.start is not None:
             draws += deviations @ self.base.slopes
-        variance[hit] = draws.var(axis=1).mean(axis=1)
+        variance[hit] = draws.var(axis=0).mean(axis=1)
         return scores, variance
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nanlearn.beliefs.design import fit_design
+from nanlearn.beliefs.design import Design, fit_design
 from nanlearn.core.chunks import InMemory, in_memory
 from nanlearn.core.data import Dataset, Floats, Rows, Task
 from nanlearn.core.errors import InputError
@@ -67,8 +67,14 @@ def _fit_linear(filled: InMemory[Dataset], n_quantities: int, loss: Loss, penali
     design = fit_design(first.X, first.weight, (0,) * first.X.shape[1], chunks=filled)
     # Scaled up, a rare indicator would escape the penalty.
     design = replace(design, scale=np.where(design.source < n_quantities, design.scale, 1.0))
-    standard = filled.map(lambda chunk: replace(chunk, X=design.encode(Rows(chunk.X))))
-    fit = fit_affine(standard, loss, penalised)
+    fit = fit_affine(filled.map(_standardise_in_place, design), loss, penalised)
     coef = np.zeros((first.X.shape[1], loss.n_scores))
     coef[design.source] = fit.coef / design.scale[:, None]
     return Affine(coef, fit.intercept - design.centre @ coef[design.source], loss.n_classes)
+
+
+def _standardise_in_place(chunk: Dataset, design: Design) -> Dataset:
+    """On a long table, fresh memory for one more copy would cost as much as the fit."""
+    standard = chunk.X[:, : design.width]
+    standard[:] = design.encode(Rows(chunk.X))
+    return replace(chunk, X=standard)

@@ -18,8 +18,9 @@ from nanlearn.beliefs.factor import Factor, fit_factor, guess_factor
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.model import WIDEST_DENSE
 from nanlearn.beliefs.sums import Encoded, weighted_gram
-from nanlearn.core.chunks import Chunks, in_memory
+from nanlearn.core.chunks import Chunks, row_slices
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
+from nanlearn.core.threads import thread_map
 from nanlearn.heads.draws import even_noise
 
 LEAST_SHRINKAGE = 1e-7
@@ -58,8 +59,13 @@ class ZeroFilling:
 
     def encode_cells(self, data: Dataset) -> Floats:
         """The `cells` of many rows, in chunks that spare a copy of the whole table with its mask."""
-        parts = in_memory(data).map(lambda chunk: self.design.encode(Rows(chunk.X)).take(self.cells, axis=1))
-        return np.concatenate(parts.chunks)
+        cells = np.empty((len(data), len(self.cells)))
+
+        def encode(part: slice) -> None:
+            cells[part] = self.design.encode(Rows(data.X[part])).take(self.cells, axis=1)
+
+        thread_map(encode, row_slices(*data.X.shape))
+        return cells
 
     def scenario(self, rows: Rows) -> "Scenario":
         """The rows with every gap taken as absent."""
