@@ -76,7 +76,9 @@ class Prior:
 def fit_gaussian(Z: Floats, weight: Floats | None = None, shrinkage: float = 0.0) -> Gaussian:
     """The Gaussian that best explains the observed cells of Z, whose columns are of order one."""
     weight = np.ones(len(Z)) if weight is None else weight
-    blocks = InMemory([Encoded(Z[part], weight[part]) for part in row_slices(*Z.shape, BLOCK_CELLS)])
+    blocks = InMemory(
+        [Encoded(Z[part], weight[part]) for part in row_slices(len(Z), Z.shape[1], BLOCK_CELLS)]
+    )
     return fit_gaussian_chunks(condensed(blocks), shrinkage)
 
 
@@ -109,7 +111,9 @@ def unpack(vector: Floats, width: int) -> Gaussian:
 
 def split(Z: Floats, weight: Floats) -> InMemory[Encoded]:
     """In larger chunks than usual, as a pass makes few temporaries."""
-    return InMemory([Encoded(Z[part], weight[part]) for part in row_slices(*Z.shape, 2 * CHUNK_CELLS)])
+    return InMemory(
+        [Encoded(Z[part], weight[part]) for part in row_slices(len(Z), Z.shape[1], 2 * CHUNK_CELLS)]
+    )
 
 
 def condensed(blocks: InMemory[Encoded]) -> InMemory[Encoded]:

@@ -42,7 +42,7 @@ class TreeHead:
         rows, mean = evidence.rows, evidence.belief.mean
         start = _start_scores(self.start, self.constant, evidence)
         scores, variance = start + self.forest.scores(self.view.features(rows, mean)), np.zeros(len(rows))
-        if rows.unavailable is None or not (hit := rows.unavailable.any(axis=1)).any():
+        if rows.unavailable is None or not len(hit := np.flatnonzero(rows.unavailable.any(axis=1))):
             return scores, variance
         deviations = evidence.belief.deviations(even_noise(2 * mean.shape[1]))[hit].transpose(2, 0, 1)
         deviations = np.multiply(deviations, rows.unavailable[hit][:, evidence.design.source], order="C")

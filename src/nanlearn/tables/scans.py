@@ -50,7 +50,7 @@ def surprises(values: Floats, complete: Bools) -> tuple[int, int]:
 
 
 def _parts(values: Floats) -> list[Floats]:
-    return [values[part] for part in row_slices(*values.shape, _PART_CELLS)]
+    return [values[part] for part in row_slices(len(values), values.shape[1], _PART_CELLS)]
 
 
 @kernel
