@@ -67,6 +67,15 @@ def test_independent_errors_are_weighted_by_their_inverse_variance():
     )
 
 
+def test_on_few_rows_the_weight_is_spread_among_equals_and_not_onto_a_laggard():
+    rng = np.random.default_rng(3)
+    y = rng.normal(size=300)
+    scores = np.array([[0.1], [0.1], [0.45]]) * rng.normal(size=(3, 300))
+    weights = HeldOut(Loss(), y, np.ones(300)).blend(scores[:, :, None], evenness=30)
+    assert weights[:2].min() > 0.3
+    assert weights[2] < 0.1
+
+
 def test_overconfident_log_odds_are_scaled_back():
     rng = np.random.default_rng(2)
     logits = rng.normal(0, 2, 20_000)

@@ -12,6 +12,8 @@ SMALLEST_WEIGHT = 0.02
 NEGLIGIBLE = 1e-3
 """A mean squared change of the scores, as a share of the loss."""
 NEWTON_STEPS = 6
+LONGEST_LAG = 3.0
+"""On many rows every candidate is surely behind, yet may have something to add."""
 TOTAL_PRIOR = 30.0
 """Log-odds need not have weights that sum to 1, but are pulled there by this many rows' worth."""
 
@@ -60,23 +62,23 @@ class HeldOut:
     def blend(self, scores: Floats, evenness: float = 0.0) -> Floats:
         """Non-negative weights for `scores`, (candidates, n, n_scores). For squared error they sum to 1.
 
-        evenness : a pull toward equal weights, in units of deviance.
+        evenness : a pull toward spreading the weight, in units of deviance. It spreads less onto a candidate
+            that is surely behind the best.
         """
         count = len(scores)
+        restraint = np.diag(evenness * (1 + self._lags(scores) ** 2)) if evenness else 0.0
         if self.loss.is_squared:
             errors = (scores[:, :, 0] - self.y) * np.sqrt(self.weight)
             gram = errors @ errors.T
             gram /= gram.diagonal().min() + 1e-300
             # Whatever the pull toward a sum of 1, only the solution's length depends on it.
-            weights = _non_negative(
-                gram + evenness / effective_rows(self.weight) * np.eye(count) + 1, np.ones(count)
-            )
+            weights = _non_negative(gram + restraint / effective_rows(self.weight) + 1, np.ones(count))
             return weights / weights.sum()
         weights = np.full(count, 1 / count)
         for _ in range(NEWTON_STEPS):
             gradient, hessian = self._derivatives(scores - self.origin, self.mix(weights, scores))
             pull = gradient + hessian @ weights + TOTAL_PRIOR
-            weights = _non_negative(hessian + TOTAL_PRIOR + evenness * np.eye(count), pull)
+            weights = _non_negative(hessian + TOTAL_PRIOR + restraint, pull)
         return weights if weights.any() else np.full(count, SMALLEST_WEIGHT)
 
     def pruned_blend(self, scores: Floats, evenness: float = 0.0) -> Floats:
@@ -104,6 +106,11 @@ class HeldOut:
                 if moved <= NEGLIGIBLE * loss and self.mean_loss(fewer) <= loss * (1 + 1 / len(self.y)):
                     weights = trial
         return weights
+
+    def _lags(self, scores: Floats) -> Floats:
+        """How far each candidate is behind the best, in standard errors, up to `LONGEST_LAG`."""
+        best = min(scores, key=self.mean_loss)
+        return np.minimum([self.advantage(best, other) for other in scores], LONGEST_LAG)
 
     def _derivatives(self, scores: Floats, blended: Floats) -> tuple[Floats, Floats]:
         """Minus the gradient of the log-loss in the weights, and its Hessian."""

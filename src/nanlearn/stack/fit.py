@@ -24,7 +24,7 @@ from nanlearn.stack.survey import Survey, survey
 SEARCH_SHARE = 0.4
 """Of a time budget. The final fit and the calibration take the rest."""
 EVENNESS = 30.0
-"""A pull toward equal weights, worth this much deviance. It matters on small tables only."""
+"""A pull toward spreading the blend's weights, worth this much deviance. It matters on small tables only."""
 
 
 @dataclass(frozen=True)
