@@ -76,10 +76,7 @@ class Prior:
 def fit_gaussian(Z: Floats, weight: Floats | None = None, shrinkage: float = 0.0) -> Gaussian:
     """The Gaussian that best explains the observed cells of Z, whose columns are of order one."""
     weight = np.ones(len(Z)) if weight is None else weight
-    blocks = InMemory(
-        [Encoded(Z[part], weight[part]) for part in row_slices(len(Z), Z.shape[1], BLOCK_CELLS)]
-    )
-    return fit_gaussian_chunks(condensed(blocks), shrinkage)
+    return fit_gaussian_chunks(condensed(split(Z, weight, BLOCK_CELLS)), shrinkage)
 
 
 def fit_gaussian_chunks(chunks: Chunks[Encoded], shrinkage: float = 0.0) -> Gaussian:
@@ -109,11 +106,9 @@ def unpack(vector: Floats, width: int) -> Gaussian:
     return Gaussian(vector[:width].copy(), root @ root.T)
 
 
-def split(Z: Floats, weight: Floats) -> InMemory[Encoded]:
-    """In larger chunks than usual, as a pass makes few temporaries."""
-    return InMemory(
-        [Encoded(Z[part], weight[part]) for part in row_slices(len(Z), Z.shape[1], 2 * CHUNK_CELLS)]
-    )
+def split(Z: Floats, weight: Floats, cells: int = 2 * CHUNK_CELLS) -> InMemory[Encoded]:
+    """By default in larger chunks than usual, as a pass makes few temporaries."""
+    return InMemory([Encoded(Z[part], weight[part]) for part in row_slices(len(Z), Z.shape[1], cells)])
 
 
 def condensed(blocks: InMemory[Encoded]) -> InMemory[Encoded]:

@@ -1,5 +1,6 @@
 """The arrays that pass between layers, and what a fitted predictor promises."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
@@ -57,6 +58,10 @@ class Dataset:
 
     def __getitem__(self, index: Index) -> "Dataset":
         return Dataset(self.X[index], self.y[index], self.weight[index])
+
+
+def stacked(chunks: Iterable[Dataset]) -> Dataset:
+    return Dataset(*map(np.concatenate, zip(*((c.X, c.y, c.weight) for c in chunks), strict=True)))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from nanlearn.core.data import Bools, Floats, Ints, Rows
 from nanlearn.diagnostics.truth import Truth
 from nanlearn.models import Model
+from nanlearn.models.coverage import cover
 
 
 class Sitting(NamedTuple):
@@ -53,11 +54,7 @@ class Exam:
         """For calibrated models."""
         parts = [self._answers(sitting, level) for sitting in self._without(lost)]
         outputs, ranges = map(np.concatenate, zip(*parts, strict=True))
-        y = self.truth.y
-        if self.truth.n_classes:
-            return Marks(outputs, ranges[np.arange(len(y)), y.astype(np.int64)] > 0, ranges.sum(axis=1))
-        lower, upper = ranges.T
-        return Marks(outputs, (lower <= y) & (y <= upper), upper - lower)
+        return Marks(outputs, *cover(ranges, self.truth.y, self.truth.n_classes))
 
     def _answers(self, sitting: Sitting, level: float) -> tuple[Floats, Floats]:
         """The outputs, and the intervals' ends or the sets' indicators."""

@@ -106,7 +106,7 @@ class TrainingSet:
     def narrowed(self, size: int, seed: int) -> "TrainingSet":
         """With about `size` rows of its data."""
         chosen, data = fair_sample(self.data, size, self.task.n_classes, seed)
-        return replace(self, data=data, kept=self.kept if data is self.data else self.kept[chosen])
+        return replace(self, data=data, kept=self.kept[chosen])
 
     def resampled(self, size: int, seed: int) -> tuple["TrainingSet", Chunks[Dataset] | None]:
         """With `size` rows as its data, then every row if there are more.
@@ -118,9 +118,9 @@ class TrainingSet:
             return self, None
         chosen = random_rows(n_rows, size, seed)
         if not self.every_row:
-            return replace(self, data=self.data[chosen]), in_memory(self.data)
+            return replace(self, data=self.data[chosen], kept=self.kept[chosen]), in_memory(self.data)
         data = self.every_row.batches.named("Sampling").rows_at(chosen)
-        return replace(self, data=data), self.stream if size < n_rows else None
+        return replace(self, data=data, kept=chosen, extra=None), self.stream if size < n_rows else None
 
     def model(self, predictor: Predictor, *, used_sample: bool = False) -> Model:
         assert self.target is not None

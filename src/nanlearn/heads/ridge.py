@@ -43,6 +43,13 @@ class Normal(NamedTuple):
         gram = self.gram - self.centre[:, None] * self.features
         return gram if prior is None else gram * (prior[:, None] * prior)
 
+    def whitener(self, penalty: float) -> Floats:
+        """The upper triangle U with UU' = inv(centred gram + penalty)."""
+        from scipy.linalg.lapack import dtrtri
+
+        root = np.linalg.cholesky(self.centred_gram() + penalty * np.eye(len(self.gram)))
+        return dtrtri(root.T)[0] if len(root) else root
+
     def intercept(self, slopes: Floats) -> Floats:
         return self.targets / self.weight - self.centre @ slopes
 
@@ -128,13 +135,10 @@ def fit_glm(
     normal = chunks.sum(_working_sums, loss, *start)
     if loss.is_squared:
         return Ridge(normal).solve(penalty)
-    from scipy.linalg import solve_triangular
     from scipy.optimize import minimize
 
-    gram = normal.centred_gram()
     # The last term outweighs the rounding of a Gram matrix in single precision.
-    root = np.linalg.cholesky(gram + (penalty + 1e-7 * normal.gram.trace()) * np.eye(len(gram)))
-    basis = solve_triangular(root.T, np.eye(len(gram)), check_finite=False)
+    basis = normal.whitener(penalty + 1e-7 * normal.gram.trace())
     centre, unit, distance = normal.centre, 1 / np.sqrt(normal.weight + 1e-3), np.inf
 
     def coefficients(vector: Floats) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nanlearn.core.chunks import Chunks, in_memory
-from nanlearn.core.data import Dataset, Floats
+from nanlearn.core.data import Dataset, Floats, stacked
 from nanlearn.heads.losses import Loss
 from nanlearn.heads.ridge import Normal, Regressors, Ridge, fit_glm, normal_sums, working_response
 
@@ -44,14 +44,6 @@ class _Totals(NamedTuple):
     targets: Floats
 
 
-class _Listed(NamedTuple):
-    """Their sum holds every row."""
-
-    X: list[Floats]
-    y: list[Floats]
-    weight: list[Floats]
-
-
 def fit_constant(chunks: Chunks[Dataset], loss: Loss) -> Affine:
     """The mean, or the classes' shares, with a zero for each feature's coefficient."""
     return _constant(chunks.sum(_totals, loss), loss)
@@ -64,7 +56,7 @@ def fit_affine(chunks: Chunks[Dataset], loss: Loss, penalised: bool) -> Affine:
     if not len(fit.coef) or loss.n_classes == 1:
         return fit
     if totals.rows < len(fit.coef):
-        return _fit_in_span(Dataset(*map(np.concatenate, chunks.sum(_listed))), loss, penalised)
+        return _fit_in_span(stacked(chunks.sum(_listed)), loss, penalised)
     # Weights count rows, of which the intercept uses up one.
     ridge = Ridge(chunks.sum(_working_sums, loss, fit)._replace(rows=max(totals.weight - 1, 1)))
     penalty = ridge.likeliest_penalty(known_noise=not loss.is_squared)[0] if penalised else LEAST_PENALTY
@@ -118,17 +110,10 @@ def deviance(chunk: Dataset, loss: Loss, fit: Affine) -> float:
 
 def _left_out_deviance(chunks: Chunks[Dataset], loss: Loss, fit: Affine, penalty: float) -> float:
     """Leave-one-out, by one Newton step from the full fit in each score. Infinite where that is unsafe."""
-    roots = [_root(chunks.sum(_curvature_sums, loss, fit, score), penalty) for score in range(loss.n_scores)]
+    curvatures = (chunks.sum(_curvature_sums, loss, fit, score) for score in range(loss.n_scores))
+    roots = [(sums.centre, sums.whitener(penalty)) for sums in curvatures]
     left_out, fitted = chunks.sum(_left_out, loss, fit, roots)
     return float(left_out) if left_out < MOST_OPTIMISM * fitted else np.inf
-
-
-def _root(sums: Normal, penalty: float) -> tuple[Floats, Floats]:
-    """The features' centre, and the inverse Cholesky factor of their penalised squares about it."""
-    from scipy.linalg.lapack import dtrtri
-
-    curvature = sums.centred_gram() + penalty * np.eye(len(sums.gram))
-    return sums.centre, dtrtri(np.linalg.cholesky(curvature).T)[0]
 
 
 def _left_out(chunk: Dataset, loss: Loss, fit: Affine, roots: list[tuple[Floats, Floats]]) -> Floats:
@@ -152,8 +137,9 @@ def _constant(totals: _Totals, loss: Loss) -> Affine:
     return Affine(np.zeros((len(totals.features), loss.n_scores)), intercept, loss.n_classes)
 
 
-def _listed(chunk: Dataset) -> _Listed:
-    return _Listed([chunk.X], [chunk.y], [chunk.weight])
+def _listed(chunk: Dataset) -> list[Dataset]:
+    """The sum of these holds every row."""
+    return [chunk]
 
 
 def _working_sums(chunk: Dataset, loss: Loss, fit: Affine) -> Normal:

@@ -16,11 +16,10 @@ from itertools import accumulate, chain
 from typing import Any
 
 from nanlearn.core.chunks import Sums
-from nanlearn.core.data import Dataset, Ints
+from nanlearn.core.data import Dataset, Ints, stacked
 from nanlearn.core.errors import InputError
 from nanlearn.core.progress import report_progress
 from nanlearn.core.threads import thread_limit
-from nanlearn.streams.spool import stacked
 from nanlearn.streams.stream import Steps, Stream, pick, run, total
 
 _FAN_IN = 8

@@ -9,6 +9,7 @@ import pyarrow as pa
 from nanlearn.core.data import Bools, Floats, Ints, Rows
 from nanlearn.methods.piles import Keyed, Pile, same_sums
 from nanlearn.models import Model
+from nanlearn.models.coverage import cover
 from nanlearn.streams.answers import ask
 from nanlearn.streams.roles import Special
 
@@ -61,10 +62,10 @@ def _score_batch(
         return len(table), [], None
     rows, truth = rows[np.asarray(labelled)], model.target.encode(y)
     outputs, ranges = model.with_ranges(rows, level) if level else (model.outputs(rows), None)
-    terms = {"rows": np.ones(len(rows))}
+    terms: dict[str, Any] = {"rows": np.ones(len(rows))}
     terms |= _class_terms(outputs, truth) if model.target.n_classes else _value_terms(model, outputs, truth)
     if ranges is not None:
-        terms |= _coverage_terms(model, ranges, truth)
+        terms["covered"], terms["size"] = cover(ranges, truth, model.target.n_classes)
     keys = np.isnan(rows.values).sum(axis=1) << _RANK_BITS
     if model.target.n_classes == 2:
         odds = outputs[:, 1] / np.maximum(outputs[:, 0], _LEAST_DIVISOR)
@@ -80,16 +81,5 @@ def _value_terms(model: Model, outputs: Floats, truth: Floats) -> dict[str, Any]
 
 
 def _class_terms(probabilities: Floats, truth: Floats) -> dict[str, Any]:
-    given = np.maximum(_at_truth(probabilities, truth), _LEAST_PROBABILITY)
+    given = np.maximum(probabilities[np.arange(len(truth)), truth.astype(int)], _LEAST_PROBABILITY)
     return {"log-loss": -np.log(given), "right": probabilities.argmax(axis=1) == truth, "second": truth == 1}
-
-
-def _coverage_terms(model: Model, ranges: np.ndarray, truth: Floats) -> dict[str, Any]:
-    if model.target.n_classes:
-        return {"covered": _at_truth(ranges, truth), "size": ranges.sum(axis=1)}
-    lower, upper = ranges.T
-    return {"covered": (lower <= truth) & (truth <= upper), "size": upper - lower}
-
-
-def _at_truth(by_class: np.ndarray, truth: Floats) -> np.ndarray:
-    return by_class[np.arange(len(truth)), truth.astype(int)]

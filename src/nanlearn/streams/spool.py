@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nanlearn.core.data import Dataset, Floats
+from nanlearn.core.data import Dataset, Floats, stacked
 from nanlearn.core.progress import report_progress
 
 FLOAT_BYTES = 8
@@ -70,7 +70,3 @@ class Spool:
             self.file.seek(FLOAT_BYTES * start)
             self.file.readinto(values.data)
         return values
-
-
-def stacked(chunks: Iterable[Dataset]) -> Dataset:
-    return Dataset(*map(np.concatenate, zip(*((c.X, c.y, c.weight) for c in chunks), strict=True)))

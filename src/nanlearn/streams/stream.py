@@ -7,10 +7,10 @@ from itertools import chain, count
 from typing import Any, Self
 
 from nanlearn.core.chunks import Chunks, Sums, merge
-from nanlearn.core.data import Dataset, Ints
+from nanlearn.core.data import Dataset, Ints, stacked
 from nanlearn.core.progress import report_progress
 from nanlearn.core.threads import checkpoint, thread_stream
-from nanlearn.streams.spool import Spool, stacked
+from nanlearn.streams.spool import Spool
 
 Steps = tuple[tuple[Callable[..., Iterable[Any]], tuple[Any, ...]], ...]
 """Functions, with their parameters, that each turn a chunk into any number of chunks."""
