@@ -9,9 +9,11 @@ from numpy.testing import assert_array_equal
 
 import nanlearn
 from nanlearn.beliefs import kernel as conditioning
+from nanlearn.beliefs.encoder import fit_encoder
 from nanlearn.beliefs.gaussian import Gaussian
 from nanlearn.beliefs.self_masking import SelfMasking
 from nanlearn.core import jit
+from nanlearn.core.data import Rows
 from nanlearn.core.simd import LANES, aligned_zeros, broadcast, load, store
 from nanlearn.imputation.forest import grow_trees
 
@@ -67,8 +69,10 @@ def test_every_kernel_with_vectors_stays_in_bounds_on_awkward_shapes():
                 row[rng.permutation(width)[:n_gaps]] = np.nan
             gaussian = Gaussian(mean, covariance)
             masking = SelfMasking(gaussian, np.arange(1, width + 1) % 3, np.full((width, 3), 0.3))
+            encoder = fit_encoder(Z, np.ones(len(Z)), (0,) * width, margins="normal")
             for rows in [Z[:1], Z[width : width + 1], Z]:
                 masking.condition(rows)
+                encoder.encode(Rows(rows))
                 belief = gaussian.condition(rows)
                 for n_directions in [1, LANES, LANES + 1]:
                     directions = rng.normal(size=(width, n_directions))

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nanlearn.beliefs.margins import SLOPES, Margins, fit_margin
 from nanlearn.beliefs.ranges import ranged
@@ -13,22 +14,21 @@ from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
 from nanlearn.core.chunks import Chunks, in_memory
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
 from nanlearn.core.gaps import (
-    ABOVE_TAG,
-    BELOW_TAG,
     IGNORABLE,
     INDICATED,
-    KIND_SHIFT,
     ROLE_SHIFT,
     SIGNATURE,
     SIGNATURE_SHIFT,
     are_bounded,
+    is_bounded,
     kinds_of,
     limits_of,
     roles_of,
 )
-from nanlearn.core.jit import kernel
+from nanlearn.core.jit import for_kernels, kernel
 from nanlearn.core.privacy import FEWEST_ROWS_AMONG_MANY, MANY_LEVELS, are_many, fewest_rows
 from nanlearn.core.samples import random_rows
+from nanlearn.core.simd import LANES, aligned_zeros, broadcast, is_above, load, store
 
 QUANTITY = -2
 ABSENT = -1
@@ -93,38 +93,54 @@ class Encoder:
         return int(self.source.max(initial=-1)) + 1
 
     @cached_property
-    def _segments(self) -> tuple[Floats, Floats, Floats]:
-        """For a value above k knots, at [:, k]: a point of its line, and that line's gradient."""
+    def _segments(self) -> Floats:
+        """(quantities, K + 1, 3). For a value above k knots: a point of its line, and the line's gradient."""
         gradients = np.zeros((self.n_quantities, self.knots.shape[1] + 1))
         widths = np.diff(self.knots)
         np.divide(np.diff(self.offsets), widths, out=gradients[:, 1:-1], where=widths > 0)
         starts, heights = (np.hstack([table[:, :1], table]) for table in (self.knots, self.offsets))
-        return np.ascontiguousarray(starts), np.ascontiguousarray(heights), gradients
+        return np.ascontiguousarray(np.stack([starts, heights, gradients], axis=2))
+
+    @cached_property
+    def _lookup(self) -> tuple[Ints, Ints, Ints, Floats]:
+        """The table columns that have indicators, where each one's slots start, and each slot's effect: an
+        encoded column and its value.
+
+        The slots are for a gap, for each level and for any other value. One with no indicator rewrites
+        another of its column as unset, which spares the kernel a branch.
+        """
+        indicators = np.flatnonzero(self.state >= ABSENT)
+        columns, first, which = np.unique(self.source[indicators], return_index=True, return_inverse=True)
+        slots, sizes = self.state[indicators] - ABSENT, np.zeros(len(columns), np.int64)
+        np.maximum.at(sizes, which, slots + 2)
+        starts, places = np.append(0, np.cumsum(sizes)), np.repeat(indicators[first], sizes)
+        is_set = np.zeros(len(places))
+        places[starts[which] + slots], is_set[starts[which] + slots] = indicators, 1
+        return columns, starts, places, is_set - self.centre[places]
 
     def encode(self, rows: Rows) -> Floats:
         """(n, D). An absent quantity is NaN, and so is all that comes from an unavailable cell.
 
         The NaN of a bounded cell carries its encoded range.
         """
-        values = np.require(rows.values, np.float64, ["C", "W"])
+        values = for_kernels(rows.values)
         if values.shape[1] < self._columns_read:
             raise ValueError(f"Expected {self._columns_read} columns or more, got {values.shape[1]}.")
-        Z = np.empty((len(values), self.width))
-        has_bounds = _encode(values, self.source, self.state, self.centre, self.scale, self.n_quantities, Z)
+        Z, count = np.empty((len(values), self.width)), self.n_quantities
+        if count < self.width:
+            _indicate(values, *self._lookup, -self.centre[count:], Z)
+        has_bounds = _standardise(values, self.source[:count], self.centre, self.scale, Z)
         if len(kinds := self.kinds):
             cells = values[:, self.source[kinds]]
             is_kind = np.isnan(cells) & (kinds_of(cells) == FIRST_KIND - self.state[kinds])
             Z[:, kinds] = is_kind - self.centre[kinds]
         if self.knots.size:
-            _transform_margins(Z, self.knots, *self._segments, self.slope)
+            _transform_margins(Z, self.knots, self._segments, self.slope)
         if has_bounds:
-            self._write_ranges(values[:, self.source[: self.n_quantities]], Z)
-        if not self.absent_is_level:
-            levels = np.flatnonzero(self.state > ABSENT)
-            Z[:, levels] += 0 * values[:, self.source[levels]]  # NaN where the category is
-        if rows.unavailable is not None:
-            Z[rows.unavailable[:, self.source]] = np.nan
-        return Z
+            self._write_ranges(values[:, self.source[:count]], Z)
+        if not self.absent_is_level and len(levels := np.flatnonzero(self.state > ABSENT)):
+            _spread(np.isnan(values), self.source, levels, np.nan, Z)
+        return self._where_unavailable(rows, np.nan, Z)
 
     def _write_ranges(self, quantities: Floats, Z: Floats) -> None:
         for k in np.flatnonzero(are_bounded(quantities).any(axis=0)):
@@ -139,7 +155,16 @@ class Encoder:
             Z[rows, k] = ranged(np.minimum(low, FARTHEST), np.maximum(high, -FARTHEST))
 
     def unavailable(self, rows: Rows) -> Bools | None:
-        return None if rows.unavailable is None else rows.unavailable[:, self.source]
+        if rows.unavailable is None:
+            return None
+        return self._where_unavailable(rows, True, np.zeros((len(rows), self.width), bool))
+
+    def _where_unavailable(self, rows: Rows, value: float, encoded: NDArray[Any]) -> NDArray[Any]:
+        if rows.unavailable is not None:
+            if rows.unavailable.shape != rows.values.shape:
+                raise ValueError("The unavailable cells must be shaped like the values.")
+            _spread(for_kernels(rows.unavailable, bool), self.source, np.arange(self.width), value, encoded)
+        return encoded
 
 
 class _Totals(NamedTuple):
@@ -224,12 +249,12 @@ def _first_observed(X: Floats) -> Floats:
 
 
 def _totals(chunk: Dataset, levels: tuple[int, ...], origin: Floats, unit: Floats) -> _Totals:
-    X, weight = np.require(chunk.X, np.float64, ["C", "W"]), chunk.weight
+    X, weight = for_kernels(chunk.X), chunk.weight
     level_weights: list[Any] = [np.empty(0)]
     for j in np.flatnonzero(levels).tolist():
         codes = np.nan_to_num(X[:, j], nan=-1).astype(np.int64) + 1
         level_weights.append(np.bincount(codes, weight, levels[j] + 1)[1:])
-    ignorable, has_indicated = _role_weights(X.view(np.int64), np.require(weight, np.float64, ["C", "W"]))
+    ignorable, has_indicated = _role_weights(X.view(np.int64), for_kernels(weight))
     indicated: dict[tuple[int, int], Any] = {}
     for j in np.flatnonzero(has_indicated).tolist():
         by_kind = np.bincount(kinds_of(X[:, j]), weight * (roles_of(X[:, j]) == INDICATED))
@@ -292,43 +317,64 @@ def _role_weights(bits: Ints, weight: Floats) -> Floats:
 
 
 @kernel
-def _encode(
-    X: Floats, source: Ints, state: Ints, centre: Floats, scale: Floats, n_quantities: int, Z: Floats
-) -> bool:
-    """Returns whether any cell is bounded."""
-    bits, n_bounded = X.view(np.int64), 0
+def _indicate(
+    X: Floats, columns: Ints, starts: Ints, places: Ints, values: Floats, unset: Floats, Z: Floats
+) -> None:
+    """Write the indicators, which come last. A cell sets one at most."""
+    bits, first = X.view(np.int64), np.uint64(Z.shape[1] - len(unset))
     for i in range(len(X)):
-        for j in range(X.shape[1]):
-            n_bounded += (bits[i, j] >> KIND_SHIFT == BELOW_TAG) | (bits[i, j] >> KIND_SHIFT == ABOVE_TAG)
-        for j in range(n_quantities):
-            z = (X[i, np.uint64(source[j])] - centre[j]) / scale[j]
+        for k in range(len(unset)):
+            Z[i, first + np.uint64(k)] = unset[k]
+        for c in range(len(columns)):
+            j, other = np.uint64(columns[c]), starts[c + 1] - starts[c] - 1
+            x = X[i, j]
+            slot = int(x + 1 if (x >= 0) & (x < other) else other)
+            at = np.uint64(starts[c] + slot * ((x == x) | is_bounded(bits[i, j])))
+            Z[i, np.uint64(places[at])] = values[at]
+
+
+@kernel
+def _standardise(X: Floats, source: Ints, centre: Floats, scale: Floats, Z: Floats) -> bool:
+    """Write the quantities. Returns whether any cell is bounded."""
+    bits, n_bounded = X.ravel().view(np.int64), 0
+    for at in range(len(bits)):
+        n_bounded += is_bounded(bits[at])
+    for i in range(len(X)):
+        for j in range(len(source)):
+            Z[i, j] = X[i, np.uint64(source[j])]
+        for j in range(len(source)):  # apart from the lookups, so that it vectorises
+            z = (Z[i, j] - centre[j]) / scale[j]
             Z[i, j] = FARTHEST if z > FARTHEST else -FARTHEST if z < -FARTHEST else z
-        for j in range(n_quantities, len(source)):
-            at = np.uint64(j)
-            x, is_level = X[i, np.uint64(source[at])], state[at] != ABSENT
-            Z[i, at] = ((is_level & (x == state[at])) | ((not is_level) & np.isnan(x))) - centre[at]
-    for i in range(len(X) if n_bounded else 0):
-        for j in range(n_quantities, len(source)):
-            tag = bits[i, source[j]] >> KIND_SHIFT
-            Z[i, j] = -centre[j] if tag == BELOW_TAG or tag == ABOVE_TAG else Z[i, j]  # noqa: SIM109
     return n_bounded > 0
 
 
 @kernel
-def _transform_margins(
-    Z: Floats, knots: Floats, starts: Floats, heights: Floats, gradients: Floats, slope: float
-) -> None:
+def _spread(cells: Bools, source: Ints, chosen: Ints, value: float, encoded: NDArray[Any]) -> None:
+    """Write the value in the `chosen` encoded columns, wherever they come from one of the table's `cells`."""
+    for i in range(len(cells)):
+        is_hit = False
+        for j in range(cells.shape[1]):
+            is_hit |= cells[i, j]
+        for k in range(len(chosen) if is_hit else 0):
+            at = np.uint64(chosen[k])
+            if cells[i, np.uint64(source[at])]:
+                encoded[i, at] = value
+
+
+@kernel
+def _transform_margins(Z: Floats, knots: Floats, segments: Floats, slope: float) -> None:
     """Counts the knots below a vector of rows at a time. A search would mispredict its every branch."""
-    values, above = np.empty(BLOCK_ROWS), np.empty(BLOCK_ROWS, np.int64)
+    values, above = aligned_zeros(BLOCK_ROWS // LANES).ravel(), aligned_zeros(BLOCK_ROWS // LANES).ravel()
     for first in range(0, len(Z), BLOCK_ROWS):
         block = Z[first : first + BLOCK_ROWS]
         for j in range(len(knots)):
             for i in range(len(block)):
-                values[i], above[i] = block[i, j], 0
-            for k in range(knots.shape[1]):
-                knot = knots[j, k]
-                for i in range(len(block)):
-                    above[i] += knot < values[i]
+                values[i] = block[i, j]
+            for i in range(0, len(block), LANES):
+                vector, count = load(values, i), broadcast(0.0)
+                for k in range(knots.shape[1]):
+                    count = count + is_above(vector, broadcast(knots[j, k]))
+                store(above, i, count)
             for i in range(len(block)):
-                z, at = values[i], np.uint64(above[i])
-                block[i, j] = slope * z + heights[j, at] + gradients[j, at] * (z - starts[j, at])
+                z, at = values[i], np.uint64(np.int64(above[i]))
+                block[i, j] = slope * z + segments[j, at, 1] + segments[j, at, 2] * (z - segments[j, at, 0])

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nanlearn.core.data import Bools, Floats
+from nanlearn.core.jit import kernel
 
 PLAIN = 0
 """The kind of an empty cell. A column's codes for a gap are the kinds from 1."""
@@ -66,8 +67,16 @@ def never_negative(cells: Floats) -> Floats:
 
 
 def are_bounded(values: Floats) -> Bools:
-    tags = np.asarray(values, np.float64).view(np.int64) >> KIND_SHIFT
+    return _is_bounded(np.asarray(values, np.float64).view(np.int64))
+
+
+def _is_bounded(bits: Any) -> Any:
+    tags = bits >> KIND_SHIFT
     return (tags == BELOW_TAG) | (tags == ABOVE_TAG)
+
+
+is_bounded = kernel(_is_bounded)
+"""For kernels, of one cell's bits."""
 
 
 def limits_of(values: Floats) -> Floats:

@@ -7,8 +7,10 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba.core.compiler_lock import global_compiler_lock as _lock
 from numba.core.registry import CPUDispatcher
+from numpy.typing import NDArray
 
 from nanlearn.core.interpreter import Interpreter
 from nanlearn.core.kernel_cache import KernelCache
@@ -26,6 +28,12 @@ _may_interpret = ContextVar("may_interpret", default=False)
 def kernel(function: Function) -> Function:
     """Compile on first call, run without the GIL, and cache on disk. The source must also run as Python."""
     return cast(Function, _Kernel(function))
+
+
+def for_kernels(values: NDArray[Any], dtype: type = np.float64) -> NDArray[Any]:
+    """The values in C order and writable, copied only if need be. numba compiles anew for any other kind."""
+    values = np.ascontiguousarray(values, dtype)
+    return values if values.flags.writeable else values.copy()
 
 
 def starts_interpreted(function: Function) -> Function:

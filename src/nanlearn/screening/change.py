@@ -13,7 +13,7 @@ import numpy as np
 
 from nanlearn.core.data import Bools, Floats, Ints, Rows
 from nanlearn.core.gaps import DISCARDED, kinds_of
-from nanlearn.core.jit import kernel
+from nanlearn.core.jit import for_kernels, kernel
 from nanlearn.screening.reference import N_FAR, N_RANGES, Reference
 
 EMPTY, FILLED, STUCK, FLAGGED, FAR = range(5)
@@ -145,7 +145,7 @@ def steps(tests: Tests, rows: Rows, progress: Progress, threshold: float) -> Ite
 
 def _cells(rows: Rows) -> tuple[Floats, Bools]:
     """The values, with those that were doubted, and which are new levels or were not believed."""
-    values = np.require(rows.values, np.float64, ["C", "W"])
+    values = for_kernels(rows.values)
     is_flagged = np.zeros(values.shape, bool)
     if rows.unavailable is not None:
         lost = np.flatnonzero(rows.unavailable)

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from nanlearn.core.chunks import CHUNK_CELLS, in_memory
 from nanlearn.core.data import Dataset, Floats, stacked
+from nanlearn.core.jit import for_kernels
 from nanlearn.families import Family, SquaredError
 from nanlearn.families.strata import scale_weights, stratum_totals
 from nanlearn.streams.disk_cache import FLOAT_BYTES
@@ -18,7 +19,6 @@ from nanlearn.streams.stream import Stream
 from nanlearn.tables import Schema, Target
 from nanlearn.tables.learning import Encoded, TableOptions, encode_uncoded, finished
 from nanlearn.tables.outcomes import LeftOut, has_far_target, with_rare_outcomes
-from nanlearn.tables.scans import for_kernels
 
 _FRACTIONAL = (0.0, np.inf)
 _MOST_FAR = 1000

@@ -16,7 +16,7 @@ from nanlearn.core.gaps import (
     SIGNATURE,
     SIGNATURE_SHIFT,
 )
-from nanlearn.core.jit import kernel
+from nanlearn.core.jit import for_kernels, kernel
 from nanlearn.core.threads import thread_map
 
 _PART_CELLS = 2**20
@@ -24,11 +24,6 @@ _PART_CELLS = 2**20
 
 Columns = Floats | Sequence[Floats | pa.Array | pa.ChunkedArray]
 """d columns of n numbers each, apart or as a (d, n) array of floats. A null is a gap."""
-
-
-def for_kernels(values: Floats) -> Floats:
-    """The values in C order and writable, copied only if need be. numba compiles anew for any other kind."""
-    return np.require(values, requirements=("C", "W"))
 
 
 def side_by_side(columns: Columns) -> Floats:

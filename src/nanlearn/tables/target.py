@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from nanlearn.core.data import Dataset, Floats
 from nanlearn.core.errors import InputError
+from nanlearn.core.jit import for_kernels
 from nanlearn.core.wording import count
 from nanlearn.families import Family, SquaredError, family_of_classes
 from nanlearn.tables import cells as arrays
@@ -18,7 +19,6 @@ from nanlearn.tables.frames import as_array, open_column, open_frame
 from nanlearn.tables.limits import MAX_CLASSES
 from nanlearn.tables.messages import cell_at, notice, quoted
 from nanlearn.tables.names import label
-from nanlearn.tables.scans import for_kernels
 from nanlearn.tables.text.reading import Notation, settle
 
 TASKS = ("regression", "classification")
