@@ -29,23 +29,22 @@ class Step(NamedTuple):
 def accelerate(step: Callable[[Floats], Step], start: Floats, tolerance: float, max_passes: int) -> Floats:
     """Iterate `step` to its fixed point. `step` may raise LinAlgError at invalid parameters."""
     point, accepted = start, step(start)
-    updates: list[Floats] = [accepted.update]
-    residuals: list[Floats] = [accepted.update - point]
+    residual, n_moves = accepted.update - point, 0
+    # How each recent pass moved the update and the residual. Their order does not matter.
+    moves = np.empty((2, MEMORY - 1, len(start)))
     for _ in range(max_passes - 1):
         if accepted.change < tolerance:
             break
-        extrapolates = len(updates) > 1
-        point = _extrapolate(updates, residuals) if extrapolates else accepted.update
-        outcome = _attempt(step, point) if extrapolates else step(point)
-        if outcome is None or (
-            extrapolates and not outcome.objective >= accepted.objective - MAX_LIKELIHOOD_DROP
-        ):
-            del updates[:-1], residuals[:-1]
+        point = accepted.update
+        if n_moves:
+            point = point - _correction(moves[0, :n_moves], moves[1, :n_moves], residual)
+        outcome = _attempt(step, point) if n_moves else step(point)
+        if outcome is None or (n_moves and not outcome.objective >= accepted.objective - MAX_LIKELIHOOD_DROP):
+            n_moves = 0
             continue
-        accepted = outcome
-        updates.append(accepted.update)
-        residuals.append(accepted.update - point)
-        del updates[:-MEMORY], residuals[:-MEMORY]
+        at, before, residual = n_moves % (MEMORY - 1), residual, outcome.update - point
+        moves[0, at], moves[1, at] = outcome.update - accepted.update, residual - before
+        accepted, n_moves = outcome, n_moves + 1
     return accepted.update
 
 
@@ -57,10 +56,8 @@ def _attempt(step: Callable[[Floats], Step], point: Floats) -> Step | None:
         return None
 
 
-def _extrapolate(updates: list[Floats], residuals: list[Floats]) -> Floats:
-    """The affine combination of past updates whose residuals cancel best."""
-    differences = np.diff(residuals, axis=0)
-    gram = differences @ differences.T
-    gram[np.diag_indices_from(gram)] *= 1 + 1e-8
-    coefficients = np.linalg.lstsq(gram, differences @ residuals[-1], rcond=1e-13)[0]
-    return updates[-1] - coefficients @ np.diff(updates, axis=0)
+def _correction(update_moves: Floats, residual_moves: Floats, residual: Floats) -> Floats:
+    """The combination of past moves that best accounts for the last residual."""
+    gram = residual_moves @ residual_moves.T
+    gram.flat[:: len(gram) + 1] *= 1 + 1e-8
+    return np.linalg.lstsq(gram, residual_moves @ residual, rcond=1e-13)[0] @ update_moves

@@ -13,22 +13,37 @@ from nanlearn.beliefs.patterns import find_patterns
 from nanlearn.beliefs.ranges import are_ranged, has_ranges, truncate
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics, weighted_gram
 from nanlearn.core.chunks import CHUNK_CELLS, Chunks, InMemory, row_slices
-from nanlearn.core.data import Floats
+from nanlearn.core.data import Floats, Ints
 
 TOLERANCE = 0.01
 """EM stops once a pass moves the typical parameter by this share of its standard error."""
 MAX_PASSES = 300
 BLOCK_CELLS = 8 * CHUNK_CELLS
 """Rows are condensed in blocks of this size. A larger block has more rows of each pattern to merge."""
+FEW_GAPPY = 0.3
+"""If a smaller share of the columns has gaps, the products of the others are summed only once."""
 
 
 class LaidOut(NamedTuple):
-    """A chunk with the layout of its gaps, which every pass reuses."""
+    """A chunk with what every pass reuses.
+
+    gappy : the columns that have gaps.
+    squares : if those are few, the weighted sum of the rows' outer products, which is NaN in them.
+    """
 
     Z: Floats
     weight: Floats
     layout: Layout
     is_truncated: bool
+    gappy: Ints
+    squares: Floats | None
+
+    def squares_of(self, filled: Floats) -> Floats:
+        if self.squares is None:
+            return weighted_gram(filled, self.weight)
+        squares, changed = self.squares.copy(), (filled.T[self.gappy] * self.weight).dot(filled)
+        squares[self.gappy], squares[:, self.gappy] = changed, changed.T
+        return squares
 
 
 class Moments(NamedTuple):
@@ -86,16 +101,11 @@ class Prior:
 
     def change(self, old: Gaussian, new: Gaussian) -> float:
         """The root mean square move of the parameters, in the standard errors of complete data."""
-        covariance_change = old.whitener @ (new.covariance - old.covariance) @ old.whitener.T
+        relative = old.precision @ (new.covariance - old.covariance)
         mean_change = old.whitener @ (new.mean - old.mean)
         n_parameters = len(mean_change) * (len(mean_change) + 3) / 2
-        return float(
-            np.sqrt(
-                self.marginals.rows
-                * (np.sum(covariance_change**2) / 2 + mean_change @ mean_change)
-                / n_parameters
-            )
-        )
+        squares = abs(np.einsum("ij,ji", relative, relative)) / 2 + mean_change @ mean_change
+        return float(np.sqrt(self.marginals.rows * squares / n_parameters))
 
 
 def fit_gaussian(Z: Floats, weight: Floats | None = None, shrinkage: float = 0.0) -> Gaussian:
@@ -147,8 +157,10 @@ def condense(Z: Floats, weight: Floats) -> Encoded:
 
     Those are sufficient statistics, so the EM fit is unchanged.
     """
-    patterns = find_patterns(np.isnan(Z))
-    frequent = (patterns.counts > 100 + 8 * Z.shape[1]) & (Z.shape[1] > 0)
+    patterns, width = find_patterns(np.isnan(Z)), Z.shape[1]
+    # A pattern's axes cost the cube of the width. In a pass, each of its gaps costs the width.
+    is_repaid = 2 * patterns.counts * (1 + patterns.masks.sum(axis=1)) > width**2
+    frequent = (patterns.counts > 100 + 8 * width) & is_repaid & (width > 0)
     if frequent.any() and has_ranges(Z):  # a truncated belief is not linear in its row
         frequent[patterns.of_row[are_ranged(Z).any(axis=1)]] = False
     if not frequent.any() and len(frequent) > len(Z) / 2:
@@ -178,9 +190,14 @@ def _sigma_points(weights: Floats, totals: Floats, squares: Floats) -> Encoded:
     return Encoded(rows.reshape(-1, width), np.repeat(weights / (2 * width), 2 * width))
 
 
-def belief_moments(belief: BlockBelief, weight: Floats, log_det: Floats) -> Moments:
+def belief_moments(
+    belief: BlockBelief, weight: Floats, log_det: Floats, squares: Floats | None = None
+) -> Moments:
     # Unlike `@`, `dot` releases the GIL however small its result.
-    total, squares = weight.dot(belief.mean), weighted_gram(belief.mean, weight)
+    total, squares = (
+        weight.dot(belief.mean),
+        weighted_gram(belief.mean, weight) if squares is None else squares,
+    )
     return Moments(total, squares, belief.total_covariance(weight), weight.dot(log_det[belief.layout.of_row]))
 
 
@@ -191,12 +208,15 @@ def expected_moments(chunk: Encoded, gaussian: Gaussian) -> Moments:
 
 def _lay_out(chunk: Encoded) -> LaidOut:
     is_truncated = has_ranges(chunk.Z)
-    return LaidOut(*chunk, lay_out(np.isnan(chunk.Z), shared=not is_truncated), is_truncated)
+    layout, width = lay_out(np.isnan(chunk.Z), shared=not is_truncated), chunk.Z.shape[1]
+    gappy = np.flatnonzero(np.bincount(layout.columns))
+    squares = weighted_gram(*chunk) if len(gappy) < FEW_GAPPY * width else None
+    return LaidOut(*chunk, layout, is_truncated, gappy, squares)
 
 
 def _statistics(chunk: LaidOut, gaussian: Gaussian) -> _Sums:
     belief, log_det = gaussian.condition_laid_out(chunk.Z, chunk.layout)
-    recorded = belief_moments(belief, chunk.weight, log_det)
+    recorded = belief_moments(belief, chunk.weight, log_det, chunk.squares_of(belief.mean))
     if not chunk.is_truncated:
         return _Sums(recorded, recorded, 0.0)
     log_probability = float(chunk.weight @ truncate(belief, chunk.Z))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nanlearn.beliefs.margins import SLOPES, Margins, fit_margin
+from nanlearn.beliefs.margins import SLOPES, Margins, fit_margins
 from nanlearn.beliefs.ranges import ranged
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
 from nanlearn.core.chunks import Chunks, in_memory
@@ -212,11 +212,7 @@ def fit_encoder(
     knots = offsets = np.empty((len(quantities), 0))
     if margins != "linear" and len(quantities):
         some = random_rows(len(X), KNOT_ROWS)
-        columns, weight = X[some].T[quantities], weight[some]
-        units = zip(columns, centre, scale, strict=True)
-        knots, offsets = np.stack(
-            [fit_margin(margins, column, weight, *unit) for column, *unit in units], axis=1
-        )
+        knots, offsets = fit_margins(margins, X[some][:, quantities], weight[some], centre, scale)
     return Encoder(
         np.append(quantities, source).astype(np.int64),
         np.append(np.full(len(quantities), QUANTITY), state).astype(np.int64),
@@ -252,7 +248,7 @@ def _totals(chunk: Dataset, levels: tuple[int, ...], origin: Floats, unit: Float
     X, weight = for_kernels(chunk.X), chunk.weight
     level_weights: list[Any] = [np.empty(0)]
     for j in np.flatnonzero(levels).tolist():
-        codes = np.nan_to_num(X[:, j], nan=-1).astype(np.int64) + 1
+        codes = np.fmax(X[:, j], -1).astype(np.int64) + 1
         level_weights.append(np.bincount(codes, weight, levels[j] + 1)[1:])
     ignorable, has_indicated = _role_weights(X.view(np.int64), for_kernels(weight))
     indicated: dict[tuple[int, int], Any] = {}

@@ -1,5 +1,7 @@
 """What keeps one person's values out of a model file."""
 
+import math
+
 import numpy as np
 
 from nanlearn.core.data import Floats
@@ -15,7 +17,7 @@ _STEPS = np.array([1.0, 2.0, 5.0])
 
 def fewest_rows(n_rows: float) -> int:
     """`FEWEST_ROWS`, or fewer in a table so short that nothing would be left of it."""
-    return int(np.clip(np.ceil(n_rows / _ROWS_EACH), 1, FEWEST_ROWS))
+    return max(math.ceil(min(n_rows / _ROWS_EACH, FEWEST_ROWS)), 1)
 
 
 def are_many(n_levels: int, n_rows: float) -> bool:

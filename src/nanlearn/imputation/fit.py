@@ -9,8 +9,7 @@ from nanlearn.beliefs.belief import Distribution
 from nanlearn.beliefs.em import Prior, expected_moments
 from nanlearn.beliefs.encoder import Encoder, fit_encoder
 from nanlearn.beliefs.gaussian import Gaussian
-from nanlearn.beliefs.margins import N_KNOTS
-from nanlearn.beliefs.margins import fit_margin as fit_knots
+from nanlearn.beliefs.margins import N_KNOTS, Margins, fit_margins
 from nanlearn.beliefs.model import (
     WIDEST_DENSE,
     BeliefModel,
@@ -106,16 +105,21 @@ def _with_normal_scores(encoder: Encoder, sample: Dataset) -> Encoder:
 
     A column with bounded cells has only one form, its logarithm if that suits it: its ranks are unknown.
     """
+
+    def fit_knots(margins: Margins, k: int) -> Floats:
+        column, units = sample.X[:, encoder.source[[k]]], (encoder.centre[[k]], encoder.scale[[k]])
+        return fit_margins(margins, column, sample.weight, *units)[:, 0]
+
     first, second, sources = [], [], []
     for k, j in enumerate(encoder.source[: encoder.n_quantities]):
         column, centre, scale = sample.X[:, j], encoder.centre[k], encoder.scale[k]
         values = (column[column == column] - centre) / scale
         if are_bounded(column).any():
-            first.append(fit_knots("log", column, sample.weight, centre, scale))
+            first.append(fit_knots("log", k))
             continue
         reach = np.floor(values.min(initial=0)) - 2, np.ceil(values.max(initial=0)) + 2
         first.append(np.tile(np.linspace(*reach, N_KNOTS), (2, 1)))
-        knots = fit_knots("normal", column, sample.weight, centre, scale)
+        knots = fit_knots("normal", k)
         scores = np.interp(values, *knots)
         if len(values) and scores.std() > 0 and np.corrcoef(values, scores)[0, 1] < STRAIGHT:
             second.append(knots)
