@@ -12,7 +12,8 @@ from nanlearn.beliefs.patterns import Patterns, find_patterns
 from nanlearn.beliefs.ranges import are_ranged, has_ranges, range_ends
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
 from nanlearn.core.chunks import Chunks
-from nanlearn.core.data import Bools, Floats
+from nanlearn.core.data import Bools, Floats, Ints
+from nanlearn.core.jit import kernel
 from nanlearn.core.samples import random_rows
 from nanlearn.core.truncated import truncated_moments
 
@@ -66,17 +67,16 @@ class Factor:
         offsets, precision = np.hsplit(observed @ self._cell_terms, [rank])
         covariance = np.linalg.inv(_from_triangles(precision, rank) + np.eye(rank))
         information = zero_filled @ (self.loadings / self.noise[:, None]) + offsets[patterns.of_row]
-        factors = (covariance[patterns.of_row] @ information[:, :, None])[:, :, 0]
+        factors = _row_products(covariance, patterns.of_row, information)
         return _Posterior(factors, information, covariance, patterns, observed, zero_filled)
 
     def condition(self, Z: Floats, unavailable: Bools | None = None) -> "FactorBelief":
         Z = self.with_range_means(Z)
-        gaps, posterior = np.isnan(Z), self.posterior(Z)
+        posterior = self.posterior(Z)
         filled = posterior.factors @ self.loadings.T
         filled += self.mean
-        filled *= gaps
-        filled += posterior.zero_filled
-        return FactorBelief(filled, gaps, posterior.covariance[posterior.patterns.of_row], self)
+        np.copyto(filled, Z, where=Z == Z)
+        return FactorBelief(filled, posterior.patterns, posterior.covariance, self)
 
     def with_range_means(self, Z: Floats) -> Floats:
         """With each ranged gap as if recorded at its mean, given its range and the row's recorded cells.
@@ -105,16 +105,17 @@ class Factor:
 
 @dataclass(frozen=True)
 class FactorBelief(SingleGaussian):
-    """C = W[m] factor_covariance W[m]' + diag(noise[m]) over each row's gaps m."""
+    """C = W[m] factor_covariance W[m]' + diag(noise[m]) over a row's gaps m, for each pattern."""
 
-    gaps: Bools
+    patterns: Patterns
     factor_covariance: Floats
     model: Factor
 
     def variance_along(self, directions: Floats) -> Floats:
         projected = self._project(directions)
         shared = np.einsum("nrk,nrk->nk", projected, self.factor_covariance @ projected)
-        return shared + self.gaps @ (self.model.noise[:, None] * directions**2)
+        unique = self.patterns.masks @ (self.model.noise[:, None] * directions**2)
+        return (shared + unique)[self.patterns.of_row]
 
     def times(self, directions: Floats) -> Floats:
         shared = self.factor_covariance @ self._project(directions)
@@ -126,18 +127,20 @@ class FactorBelief(SingleGaussian):
         return self._in_gaps(np.linalg.cholesky(self.factor_covariance) @ noise[width : width + rank], unique)
 
     def draw(self, rng: np.random.Generator) -> Floats:
-        unique = np.sqrt(self.model.noise)[:, None] * rng.standard_normal((*self.mean.shape, 1))
-        root = np.linalg.cholesky(self.factor_covariance)
-        factors = root @ rng.standard_normal((*root.shape[:2], 1))
-        return self.mean + self._in_gaps(factors, unique)[:, :, 0]
+        unique = np.sqrt(self.model.noise) * rng.standard_normal(self.mean.shape)
+        roots, of_row = np.linalg.cholesky(self.factor_covariance), self.patterns.of_row
+        factors = _row_products(roots, of_row, rng.standard_normal((len(of_row), roots.shape[1])))
+        return self.mean + (factors @ self.model.loadings.T + unique) * self.patterns.masks[of_row]
 
     def _project(self, directions: Floats) -> Floats:
-        """W[m]' w[m] for each row and direction, (n, r, K)."""
+        """W[m]' w[m] for each pattern and direction, (p, r, K)."""
         products = self.model.loadings[:, :, None] * directions[:, None, :]
-        return np.tensordot(self.gaps, products, 1)
+        return np.tensordot(self.patterns.masks, products, 1)
 
     def _in_gaps(self, factors: Floats, unique: Floats) -> Floats:
-        return (self.model.loadings @ factors + unique) * self.gaps[:, :, None]
+        return ((self.model.loadings @ factors + unique) * self.patterns.masks[:, :, None])[
+            self.patterns.of_row
+        ]
 
 
 class _Sums(NamedTuple):
@@ -235,13 +238,24 @@ def _solve(sums: _Sums, marginals: Marginals) -> Factor:
     return Factor(fits[:, 0] + fits[:, 1:] @ centre, fits[:, 1:] @ root, noise)
 
 
+@kernel
+def _row_products(matrices: Floats, of_row: Ints, vectors: Floats) -> Floats:
+    """`matrices[of_row] @ vectors`, row by row, without a copy of its matrix for each."""
+    products = np.empty(vectors.shape)
+    for r, b in enumerate(of_row):
+        for i in range(vectors.shape[1]):
+            total = 0.0
+            for j in range(vectors.shape[1]):
+                total += matrices[b, i, j] * vectors[r, j]
+            products[r, i] = total
+    return products
+
+
 def _outer_triangles(vectors: Floats) -> Floats:
     rows, columns = np.tril_indices(vectors.shape[1])
     return vectors.take(rows, axis=1) * vectors.take(columns, axis=1)
 
 
 def _from_triangles(triangles: Floats, size: int) -> Floats:
-    rows, columns = np.tril_indices(size)
-    position = np.empty((size, size), np.int64)
-    position[rows, columns] = position[columns, rows] = np.arange(len(rows))
-    return triangles.take(position, axis=1)
+    low, high = np.minimum.outer(range(size), range(size)), np.maximum.outer(range(size), range(size))
+    return triangles.take(high * (high + 1) // 2 + low, axis=1)
