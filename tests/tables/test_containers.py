@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from uuid import UUID
 
 import numpy as np
@@ -271,3 +272,19 @@ def test_a_long_table_of_separate_columns_keeps_its_rows_in_order():
 def test_a_null_is_a_gap_in_any_type_of_number(dtype):
     table = pa.table({"x": pa.array(np.array([1, 2, 3], dtype), mask=np.array([False, True, False]))})
     assert_array_equal(infer_schema(table).encode(table).values[:, 0], [1, nan, 3])
+
+
+@pytest.mark.parametrize("container", [name for name in CONTAINERS if name.startswith("pandas")])
+def test_a_long_pandas_table_is_read_like_a_short_one(container):
+    table, rows = CONTAINERS[container](), np.tile(np.arange(4), 1000)
+    assert_array_equal(infer_schema(COLUMNS).encode(table.iloc[rows]).values, np.array(ENCODED)[rows])
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, np.asfortranarray, partial(pd.DataFrame, copy=False)])
+def test_a_far_value_is_not_erased_from_the_users_table(wrap):
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    schema = infer_schema(X)
+    X[5, 1] = 1e6
+    table = wrap(X)
+    assert schema.encode(table).unavailable[5, 1]
+    assert np.asarray(table)[5, 1] == 1e6

@@ -143,16 +143,18 @@ def steps(tests: Tests, rows: Rows, progress: Progress, threshold: float) -> Ite
         yield n_taken, progress
 
 
+def discarded_cells(rows: Rows) -> Ints:
+    """The flat positions of new levels, and of values that were not believed."""
+    lost = np.zeros(0, np.int64) if rows.unavailable is None else np.flatnonzero(rows.unavailable)
+    return lost[kinds_of(rows.values.flat[lost]) == DISCARDED]
+
+
 def _cells(rows: Rows) -> tuple[Floats, Bools]:
-    """The values, with those that were doubted, and which are new levels or were not believed."""
-    values = for_kernels(rows.values)
-    is_flagged = np.zeros(values.shape, bool)
-    if rows.unavailable is not None:
-        lost = np.flatnonzero(rows.unavailable)
-        is_flagged.flat[lost] = kinds_of(values.flat[lost]) == DISCARDED
-        if rows.doubted is not None:
-            values, doubted = values.copy(), rows.doubted.flat[lost]
-            values.flat[lost] = np.where(np.isnan(doubted), values.flat[lost], doubted)
+    """The values, with those that were doubted, and which are discarded."""
+    values, is_flagged = for_kernels(rows.values), np.zeros(rows.values.shape, bool)
+    is_flagged.flat[discarded_cells(rows)] = True
+    if rows.doubted is not None:
+        values = np.where(np.isnan(rows.doubted), values, rows.doubted)
     return values, is_flagged
 
 

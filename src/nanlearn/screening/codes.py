@@ -32,9 +32,14 @@ _VARIED = 10
 _SPIKE, _NEIGHBOURS = 5, 5
 
 
+def is_among(values: Floats, ordered: Floats) -> Bools:
+    """`np.isin`, which would sort these again on every call."""
+    return ordered.take(ordered.searchsorted(values), mode="clip") == values
+
+
 def is_usual_code(values: Floats) -> Bools:
     """Any other code, such as 0, may be a real value."""
-    return np.isin(values, _USUAL_CODES) | (np.isin(values, PLACEHOLDER_DATES) & (values != 0))
+    return is_among(values, _USUAL_CODES) | (is_among(values, PLACEHOLDER_DATES) & (values != 0))
 
 
 def find_codes(ordered: Floats, is_date: Bools) -> list[list[float]]:
@@ -73,7 +78,7 @@ def _outlying_codes(values: Floats, counts: Floats, is_date: bool) -> list[float
     frequent, real_zeros = max(_FREQUENT, _FREQUENT_SHARE * counts.sum()), _REAL_ZEROS * counts.sum()
     for _ in range(2):
         most = min(_MOST_AT_AN_END, len(values) - 2)
-        is_usual = np.isin(values[: max(most, 0)], PLACEHOLDER_DATES if is_date else _USUAL_CODES)
+        is_usual = is_among(values[: max(most, 0)], PLACEHOLDER_DATES if is_date else _USUAL_CODES)
         is_frequent = counts[: len(is_usual)] >= np.where(is_usual, _FREQUENT, frequent)
         is_candidate = is_frequent | (is_usual & (np.abs(values[: len(is_usual)]) > 9))
         is_candidate &= (values[: len(is_usual)] != 0) | (counts[: len(is_usual)] < real_zeros) | is_date

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nanlearn.core.data import Bools, Floats, Ints
-from nanlearn.core.jit import kernel
+from nanlearn.core.jit import for_kernels, kernel
 from nanlearn.core.privacy import coarse_step, rounded_outward
 from nanlearn.core.samples import random_rows
-from nanlearn.screening.codes import PLACEHOLDER_DATES, SENTINELS
+from nanlearn.screening.codes import PLACEHOLDER_DATES, SENTINELS, is_among
 from nanlearn.screening.effects import singled_out
 from nanlearn.screening.ranks import unit_ranks
 
@@ -26,7 +26,7 @@ _ABSURD = 5.0
 """A value this many times as far as the fence cannot be true."""
 _PLACEHOLDERS = np.setdiff1d([*SENTINELS, *PLACEHOLDER_DATES], 0)
 """Outside training's usual range, these are not believed."""
-_SHORT_CODES = (0, 9, 97, 98)
+_SHORT_CODES = np.array([0.0, 9, 97, 98])
 """Nor are these, in a column that had enough values for fences."""
 _SIDES = np.array([[-1.0], [1.0]])
 
@@ -77,8 +77,7 @@ class Fences:
 
     def far_cells(self, values: Floats, others: Floats) -> FarCells:
         """Among `values`, (n, d). `others` are the same rows' columns that `relatives` count."""
-        is_questioned = (values < self.unquestioned[0]) | (values > self.unquestioned[1])
-        i, j = np.divmod(np.flatnonzero(is_questioned), values.shape[1])
+        i, j = np.divmod(_outside(for_kernels(values), self.unquestioned), values.shape[1])
         if not len(i):
             return FarCells(i, j, np.zeros(0, bool))
         x = values[i, j]
@@ -86,15 +85,15 @@ class Fences:
         is_far, is_unusual, is_checked = (
             (x < low[j]) | (x > high[j]) for low, high in (self.limits, self.usual, self.checked)
         )
-        is_short_code = np.isin(x, _SHORT_CODES) & np.isfinite(self.limits[1, j])
-        is_sentinel = (is_far | is_unusual) & (np.isin(x, _PLACEHOLDERS) | is_short_code)
+        is_short_code = is_among(x, _SHORT_CODES) & np.isfinite(self.limits[1, j])
+        is_sentinel = (is_far | is_unusual) & (is_among(x, _PLACEHOLDERS) | is_short_code)
         with np.errstate(all="ignore"):
             distance = np.abs(x - self.centre[j])
             # The root lets a relative with a lighter tail vouch for a heavier one.
             needed = np.sqrt(np.maximum(distance / self.reach[side, j], 1))
             related = others[i[:, None], self.relatives[j]]
             agreement = (related - self.relative_centre[j]) / self.relative_reach[side, j]
-        agreement[np.isin(related, SENTINELS)] = np.nan
+        agreement[is_among(related, SENTINELS)] = np.nan
         is_borne_out = ((agreement >= needed[:, None]) & (related != 0)).any(axis=1)
         is_contradicted = is_checked & (agreement[:, 0] < _CONTRADICTS)
         far = is_sentinel | ((is_far | is_contradicted) & ~is_borne_out)
@@ -225,6 +224,25 @@ def _most_correlated(values: Floats, others: Floats | None) -> tuple[Ints, Float
             strongest[block, k] = correlations[each, best]
             correlations[each, best] = 0
     return relatives, strongest * (np.abs(strongest) >= least)
+
+
+@kernel
+def _outside(values: Floats, bounds: Floats) -> Ints:
+    """The flat positions of the values beyond their column's `bounds`, (2, d)."""
+    (n, d), low, high = values.shape, bounds[0], bounds[1]
+    counts, found = np.zeros(n, np.int64), 0
+    for i in range(n):
+        count = 0
+        for j in range(d):
+            count += (values[i, j] < low[j]) | (values[i, j] > high[j])
+        counts[i] = count
+    positions = np.empty(counts.sum(), np.int64)
+    for i in range(n):
+        for j in range(d if counts[i] else 0):
+            if values[i, j] < low[j] or values[i, j] > high[j]:
+                positions[found] = i * d + j
+                found += 1
+    return positions
 
 
 @kernel

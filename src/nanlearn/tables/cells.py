@@ -169,6 +169,14 @@ def labels(values: pa.Array) -> list[str]:
     return ["" if value is None else label(value) for value in values.to_pylist()]
 
 
+def labelled(cells: pa.Array) -> tuple[list[str], Ints]:
+    """As `distinct`, with the values' labels."""
+    if cells.null_count == len(cells):
+        return [], np.full(len(cells), -1)
+    values, positions = distinct(cells)
+    return labels(values), positions
+
+
 def refuse_infinite(values: Floats, name: str, first_row: int = 0) -> None:
     infinite = np.isinf(values)
     if infinite.any():

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nanlearn.core.data import Bools, Floats
+from nanlearn.core.data import Bools, Floats, Ints
 from nanlearn.core.errors import InputError
 from nanlearn.core.gaps import DISCARDED_CELL, NOT_APPLICABLE, ORDINARY, PLAIN, REFUSED, gap
 from nanlearn.tables import cells as arrays
@@ -18,6 +18,7 @@ from nanlearn.tables.cells import QUANTITIES
 from nanlearn.tables.levels import digest
 from nanlearn.tables.messages import quoted
 from nanlearn.tables.names import as_number, label, loose_level, match
+from nanlearn.tables.scans import Lookup
 from nanlearn.tables.text import dates, gaps
 from nanlearn.tables.text.reading import Notation, Reading, settle
 
@@ -98,6 +99,10 @@ class Column:
         return self.kind in ("number", "time") and self.low >= 0
 
     @property
+    def is_labelled(self) -> bool:
+        return self.kind in ("category", "boolean")
+
+    @property
     def n_gap_kinds(self) -> int:
         return min(1 + len(self.missing_codes) + len(self.found_codes), REFUSED)
 
@@ -147,11 +152,9 @@ class Column:
         """
         if self.kind == "empty" or cells.null_count == len(cells):
             return np.full(len(cells), np.nan), None
-        if self.levels and self.kind != "presence":
-            values, positions = arrays.distinct(cells)
-            codes = np.array([*self._level_codes(arrays.labels(values)), np.nan])[positions]
-            new = codes < 0
-            return np.where(new, DISCARDED_CELL, codes), new
+        if self.is_labelled:
+            codes, new = self.encode_labels(*arrays.labelled(cells))
+            return codes[:], new
         cells = cells.dictionary_decode() if arrays.kind_of(cells) == "category" else cells
         if self.kind == "presence":
             return np.where(self._is_filled(cells), 0.0, np.nan), None
@@ -160,6 +163,13 @@ class Column:
             coded = self.gaps_spelled(pc.utf8_trim_whitespace(cells))
             values = np.where(np.isnan(coded), coded, values)
         return values, None
+
+    def encode_labels(self, labels: list[str], positions: Ints) -> tuple[Lookup, Bools | None]:
+        """As `encode`, of the cells `labels[positions]`, where -1 is a gap."""
+        codes = np.array([*self._level_codes(labels), np.nan])
+        is_new = codes < 0
+        codes[is_new] = DISCARDED_CELL
+        return Lookup(codes, positions), is_new.take(positions) if is_new.any() else None
 
     def gaps_spelled(self, text: pa.Array) -> Floats:
         """The gap of its kind where the text is a declared code, and 0 elsewhere."""

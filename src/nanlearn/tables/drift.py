@@ -6,9 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nanlearn.core.data import Bools, Floats, Ints, Rows
-from nanlearn.core.gaps import DISCARDED, kinds_of
 from nanlearn.core.wording import count
-from nanlearn.screening.change import DRIFT, EMPTY, EVENTS, EVIDENCE, FAR, FILLED, STUCK, TRIALS, batch_state
+from nanlearn.screening.change import (
+    DRIFT,
+    EMPTY,
+    EVENTS,
+    EVIDENCE,
+    FAR,
+    FILLED,
+    STUCK,
+    TRIALS,
+    batch_state,
+    discarded_cells,
+)
 from nanlearn.tables.messages import abridged, listing, notice, quoted
 from nanlearn.tables.schema import ONLY_GAPS, Schema, is_mask
 
@@ -83,7 +93,8 @@ def notice_batch(schema: Schema, sums: BatchSums, unavailable: Any = None) -> No
 def _disbelieved(schema: Schema, rows: Rows) -> Ints:
     if rows.doubted is None:
         return np.zeros(rows.values.shape[1], np.int64)
-    return np.count_nonzero(kinds_of(rows.values) == DISCARDED, axis=0) * np.equal(schema.levels, 0)
+    columns = discarded_cells(rows) % len(schema.columns)
+    return np.bincount(columns, minlength=len(schema.columns)) * np.equal(schema.levels, 0)
 
 
 def _notice_disbelieved(schema: Schema, counts: Ints) -> None:

@@ -10,14 +10,16 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from nanlearn.core.data import Ints
+from nanlearn.core.data import Floats, Ints
 from nanlearn.core.errors import InputError
 from nanlearn.tables import cells, tags
-from nanlearn.tables.names import check_unique
+from nanlearn.tables.names import check_unique, label
 from nanlearn.tables.scans import Columns
 
 _NOT_ARROWS = ("Object", "Int128", "UInt128")
 """Types of polars that are read as Python objects."""
+_LONG = 2000
+"""Rows. From here on, pandas hands over a column sooner than it copies one."""
 
 
 class Frame(Protocol):
@@ -48,6 +50,9 @@ class Frame(Protocol):
 
     def cells(self, position: int) -> pa.Array: ...
 
+    def labelled(self, position: int) -> tuple[list[str], Ints]:
+        """The labels of a column's distinct values, and each cell's position among them: -1 for a gap."""
+
 
 def positional_names(width: int) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(width))
@@ -60,6 +65,12 @@ def _is_everything(positions: Sequence[int], width: int) -> bool:
 class _PlainFrame:
     records: Sequence[Mapping[Any, Any]] | None = None
     kind_names: Mapping[int, Mapping[int, str]] = {}
+
+    def cells(self, position: int) -> pa.Array:
+        raise NotImplementedError
+
+    def labelled(self, position: int) -> tuple[list[str], Ints]:
+        return cells.labelled(self.cells(position))
 
 
 class _ArrayFrame(_PlainFrame):
@@ -101,15 +112,42 @@ class _PandasFrame(_PlainFrame):
         return self.frame.to_numpy(object)[0].tolist() if self.shape[0] == 1 else None
 
     def numbers(self, positions: Sequence[int]) -> Columns:
-        frame = self.frame if _is_everything(positions, self.shape[1]) else self.frame.take(positions, axis=1)
-        try:
-            return frame.to_numpy(np.float64).T
-        except (TypeError, ValueError):  # Nullable types hold pd.NA. Asking for NaN always would copy.
-            return frame.to_numpy(np.float64, na_value=np.nan).T
+        is_whole = _is_everything(positions, self.shape[1])
+        # Joining a long table's columns here would be one copy too many, unless they already lie in rows.
+        if self.shape[0] >= _LONG and not (is_whole and _lies_in_rows(self.frame)):
+            return [_pandas_floats(self._column(j)) for j in positions]
+        return _pandas_floats(self.frame if is_whole else self.frame.take(positions, axis=1)).T
 
     def cells(self, position: int) -> pa.Array:
-        column = self.frame.iloc[:, position]
+        column = self._column(position)
         return _from_pandas(column, str(column.name))
+
+    def labelled(self, position: int) -> tuple[list[str], Ints]:
+        array = self._column(position).array
+        if isinstance(array, sys.modules["pandas"].Categorical):
+            levels = array.categories.tolist()
+            if all(type(level) is str for level in levels):  # these need no trip through Arrow
+                return list(map(label, levels)), array.codes
+        return super().labelled(position)
+
+    def _column(self, position: int) -> Any:
+        return self._columns[position] if self.shape[0] >= _LONG else self.frame.iloc[:, position]
+
+    @cached_property
+    def _columns(self) -> list[Any]:
+        """Taken all at once, each costs half as much."""
+        return [column for _, column in self.frame.items()]
+
+
+def _lies_in_rows(frame: Any) -> bool:
+    return not frame.iloc[:, 0].to_numpy().flags.contiguous
+
+
+def _pandas_floats(cells: Any) -> Floats:
+    try:
+        return cells.to_numpy(np.float64)
+    except (TypeError, ValueError):  # Nullable types hold pd.NA. Asking for NaN always would copy.
+        return cells.to_numpy(np.float64, na_value=np.nan)
 
 
 def _from_pandas(column: Any, name: str) -> pa.Array:

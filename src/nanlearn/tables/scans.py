@@ -1,6 +1,7 @@
 """The encoded array's layout, and single passes over it where NumPy would take several."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -8,25 +9,40 @@ import pyarrow as pa
 from nanlearn.core.chunks import row_slices
 from nanlearn.core.data import Bools, Floats, Ints
 from nanlearn.core.gaps import (
-    ABOVE_TAG,
-    BELOW_TAG,
     DISCARDED,
     KIND_SHIFT,
     N_KINDS,
     SIGNATURE,
     SIGNATURE_SHIFT,
+    is_bounded,
 )
 from nanlearn.core.jit import for_kernels, kernel
 from nanlearn.core.threads import thread_map
 
 _PART_CELLS = 2**20
 """A scan of fewer is over before a thread has started."""
+_RUN_CELLS = 512
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """The column `values[positions]`, which is made only a slice at a time."""
+
+    values: Floats
+    positions: Ints
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, part: slice) -> Floats:
+        return self.values.take(self.positions[part])
+
 
 Columns = Floats | Sequence[Floats | pa.Array | pa.ChunkedArray]
 """d columns of n numbers each, apart or as a (d, n) array of floats. A null is a gap."""
 
 
-def side_by_side(columns: Columns) -> Floats:
+def side_by_side(columns: Columns | Sequence[Floats | Lookup]) -> Floats:
     """(n, d), for kernels. Columns that are apart are joined in chunks that stay in the cache."""
     if isinstance(columns, np.ndarray):
         return for_kernels(columns.T)
@@ -65,7 +81,7 @@ def _summarise(values: Floats, bits: Ints) -> Floats:
             discarded[j] += (tag >> SIGNATURE_SHIFT == SIGNATURE) & (
                 tag >> KIND_SHIFT & N_KINDS - 1 == DISCARDED
             )
-            bounded[j] += (tag >> KIND_SHIFT == BELOW_TAG) | (tag >> KIND_SHIFT == ABOVE_TAG)
+            bounded[j] += is_bounded(tag)
             low[j] = x if x < low[j] else low[j]
             high[j] = x if x > high[j] else high[j]
     return summary
@@ -73,12 +89,19 @@ def _summarise(values: Floats, bits: Ints) -> Floats:
 
 @kernel
 def _surprises(values: Floats, bounds: Floats, watched: Bools) -> tuple[int, int, int]:
+    """Takes several rows as one, since a short loop does not vectorise."""
     outside = gaps = bounded = 0
-    low, high, bits = bounds[0], bounds[1], values.view(np.int64)
-    for i in range(values.shape[0]):
-        for j in range(values.shape[1]):
-            x = values[i, j]
-            outside += (x < low[j]) | (x > high[j])
-            gaps += (x != x) & watched[j]
-            bounded += (bits[i, j] >> KIND_SHIFT == BELOW_TAG) | (bits[i, j] >> KIND_SHIFT == ABOVE_TAG)
+    cells, width = values.ravel(), values.shape[1]
+    run = width * max(min(len(values), _RUN_CELLS // width), 1)
+    low, high, is_watched = np.empty(run), np.empty(run), np.empty(run, np.int64)
+    for t in range(run):
+        low[t], high[t], is_watched[t] = bounds[0, t % width], bounds[1, t % width], watched[t % width]
+    for first in range(0, len(cells), run):
+        some = cells[first : first + run]
+        bits = some.view(np.int64)
+        for t in range(len(some)):
+            x = some[t]
+            outside += (x < low[t]) | (x > high[t])
+            gaps += (x != x) & is_watched[t]
+            bounded += is_bounded(bits[t])
     return outside, gaps, bounded

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nanlearn.core.data import Bools, Floats, Rows
+from nanlearn.core.chunks import even_slices
+from nanlearn.core.data import Bools, Floats, Ints, Rows
 from nanlearn.core.errors import InputError
 from nanlearn.core.gaps import (
     DISCARDED_CELL,
@@ -169,7 +170,7 @@ class Schema:
             cells[:, j] |= new
         if not far:
             return Rows(values, cells if cells.any() else None)
-        values, doubted, at = values.copy(), np.full(values.shape, np.nan), (far.rows, far.columns)
+        values, doubted, at = _own(values), np.full(values.shape, np.nan), (far.rows, far.columns)
         doubted[at] = np.where(far.is_sentinel, np.nan, values[at])
         values[at], cells[at] = DISCARDED_CELL, True
         return Rows(values, cells, doubted)
@@ -187,9 +188,14 @@ class Schema:
 
     def with_coded_gaps(self, values: Floats) -> Floats:
         """The encoded values, with each code as the gap of its kind."""
-        for codes, gaps in self._coded_gaps:
-            if (is_coded := values == codes).any():
-                values = np.where(is_coded, gaps, values)
+        columns, codes, gaps = self._coded_gaps
+        for part in even_slices(len(columns), values.shape[1]) if len(columns) else ():
+            i, k = np.divmod(
+                np.flatnonzero(values.take(columns[part], axis=1) == codes[part]), len(codes[part])
+            )
+            if len(i):
+                values = values.copy()
+                values[i, columns[part][k]] = gaps[part][k]
         if worded := self._worded_gaps:
             values = values.copy()
             for j, kind, coded in worded:
@@ -294,14 +300,16 @@ class Schema:
         return (self.fences.unquestioned if self.fences else everything).clip(-_LARGEST, _LARGEST)
 
     @cached_property
-    def _coded_gaps(self) -> list[NDArray[np.float64]]:
-        """For each column's first code, its second and so on: (2, d), the value and its gap, or NaN."""
-        coded = {j: c.coded_gaps for j, c in enumerate(self.columns) if c.missing_codes or c.found_codes}
-        table = np.full((max(map(len, coded.values()), default=0), 2, len(self.columns)), np.nan)
-        for j, gaps in coded.items():
-            for k, pair in enumerate(gaps.items()):
-                table[k, :, j] = pair
-        return list(table)
+    def _coded_gaps(self) -> tuple[Ints, Floats, Floats]:
+        """For each code: its column, its value and its gap."""
+        coded = [
+            (j, *pair)
+            for j, column in enumerate(self.columns)
+            if column.missing_codes or column.found_codes
+            for pair in column.coded_gaps.items()
+        ]
+        columns, codes, gaps = np.reshape(coded, (-1, 3)).T
+        return columns.astype(np.int64), codes, gaps
 
     @cached_property
     def _worded_gaps(self) -> list[tuple[int, int, float]]:
@@ -429,14 +437,24 @@ class Schema:
         new_levels = {}
         for k, j in read:
             if k not in encoded:
-                values, new = self.columns[k].encode(frame.cells(j))
-                encoded[k] = values if row is None else values[0]
+                column = self.columns[k]
+                values, new = (
+                    column.encode_labels(*frame.labelled(j))
+                    if column.is_labelled
+                    else column.encode(frame.cells(j))
+                )
+                encoded[k] = values if row is None else values[:][0]
                 if new is not None and new.any():
                     new_levels[k] = new
         if row is not None:
             return np.array([[encoded.get(k, np.nan) for k in range(len(positions))]], np.float64), new_levels
         gaps = np.broadcast_to(np.nan, frame.shape[0])
         return side_by_side([encoded.get(k, gaps) for k in range(len(positions))]), new_levels
+
+
+def _own(values: Floats) -> Floats:
+    """What `Schema._read` gave, to write to. Of the user's memory it only ever gives a view."""
+    return values if values.flags.owndata else values.copy()
 
 
 def is_mask(unavailable: Any) -> bool:
