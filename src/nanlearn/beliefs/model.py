@@ -10,6 +10,7 @@ from nanlearn.beliefs.em import BLOCK_CELLS, condensed, fit_gaussian_chunks
 from nanlearn.beliefs.encoder import Encoder, fit_encoder
 from nanlearn.beliefs.factor import RANK_ROWS, Factor, fit_factor, initial_factor
 from nanlearn.beliefs.margins import Margins
+from nanlearn.beliefs.mixture_em import MIXED_ROWS, fit_mixture
 from nanlearn.beliefs.self_masking_em import fit_self_masking
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
 from nanlearn.core.chunks import Chunks, InMemory, in_memory
@@ -17,7 +18,7 @@ from nanlearn.core.data import Dataset, Floats, Rows
 from nanlearn.core.samples import random_rows
 from nanlearn.families import Family, Task
 
-Mechanism = Literal["random", "mask", "self-masking", "factor", "mean"]
+Mechanism = Literal["random", "mask", "self-masking", "factor", "mixture", "mean"]
 MECHANISMS = ("random", "mask", "self-masking", "factor")
 """Those that a user can ask for."""
 
@@ -31,7 +32,7 @@ class BeliefSpec:
 
     mechanism : "random" ignores why cells are missing, "mask" adds the gaps as columns, "self-masking"
         lets a column hide its own values, and "factor" is "random" with a low-rank covariance.
-        "mean" is mean imputation, to compare with.
+        "mixture" is "random" with a mixture of Gaussians. "mean" is mean imputation, to compare with.
     joint : whether y is one more column of the fit. That is much more efficient, if y is near linear.
     absent_is_level : whether a category's gap is a level of its own, which suits prediction, or an unknown
         one, which suits estimation.
@@ -153,4 +154,8 @@ def fit_distribution(
         gaussian = fit_gaussian_chunks(encoded(), shrinkage)
     if mechanism == "self-masking" and encoder.width:
         return fit_self_masking(encoded(), gaussian, encoder.width, shrinkage)
+    if mechanism == "mixture" and encoder.n_quantities:
+        # Only quantities are mixed. Indicators would spend the components on telling levels apart.
+        rows = _encode(data[random_rows(len(data), MIXED_ROWS)], encoder, target)
+        return fit_mixture(rows, gaussian, encoder.n_quantities)
     return gaussian
