@@ -25,6 +25,7 @@ from nanlearn.heads.discriminant import discriminant_stages
 from nanlearn.heads.fourier import fourier_stages
 from nanlearn.heads.head import Training
 from nanlearn.heads.linear import linear_stages
+from nanlearn.heads.mixture import mixture_stages
 from nanlearn.heads.patterns import pattern_stages
 from nanlearn.heads.projection_fit import projection_stages
 from nanlearn.heads.trees import tree_stages
@@ -115,6 +116,18 @@ def with_every_head():
     return estimator
 
 
+def with_mixtures():
+    estimator = fitted("GaussianRegressor")
+    model, ensemble = estimator.model_, estimator.model_.predictor
+    data = ensemble.units.standardise(Dataset(model.schema.encode(X).values, Y, np.ones(len(Y))))
+    task = Task(model.schema.levels, ensemble.family)
+    training = Training(data, task, fit_beliefs(data, task, BeliefSpec("mixture", "softened")))
+    head = next(mixture_stages(training, next(linear_stages(training)).build())).build()
+    blend = replace(ensemble.blend, members=(Member(training.fit.model, (head,)),))
+    estimator.model_ = replace(model, predictor=replace(ensemble, blend=blend))
+    return estimator
+
+
 def imputer_with_clusters():
     """Of rows that come in tens."""
     return nanlearn.AutoImputer().fit(X.iloc[np.arange(600) // 10])
@@ -122,6 +135,7 @@ def imputer_with_clusters():
 
 CASES = {name: lambda name=name: fitted(name) for name in NAMES} | {
     "every-head": with_every_head,
+    "mixtures": with_mixtures,
     "groups": with_groups,
     "discriminant": with_a_discriminant,
     "three-classes": lambda: fitted("AutoClassifier", n_classes=3),

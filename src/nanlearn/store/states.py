@@ -98,6 +98,8 @@ STATES = {
     "LinearHead": State("heads.linear:LinearHead", 2, "slopes intercept family"),
     "Margin": State("imputation.margin:Margin", 1, "scores values decimals"),
     "Member": State("ensemble.model:Member", 1, "beliefs heads"),
+    "Mixture": State("beliefs.mixture:Mixture", 1, "weights means covariances"),
+    "MixtureHead": State("heads.mixture:MixtureHead", 1, "base direct spread joint"),
     "Model": State("models.model:Model", 2, "schema target predictor target_gaps sampled_rows recalibration"),
     "Multiclass": State("families.classes:Multiclass", 1, "n_classes"),
     "Network": State(
