@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose
 import nanlearn
 from nanlearn import InputError, Monitor, PatternRegressor
 from nanlearn.screening import change
-from nanlearn.screening.reference import holds
 
 pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
 
@@ -137,7 +136,9 @@ def test_the_kernel_is_a_plain_cusum():
     ((_, progress),) = change.steps(tests, encoded, start, np.inf)
     values = encoded.values[~np.isnan(encoded.values[:, j]), j]
     for k in range(change.FAR, change.N_TESTS):
-        sums = np.cumsum(np.append(0, tests.gains[1 * holds(values, *tests.ranges[:, k, j]), k, j]))
+        low, high = tests.ranges[:, k, j]
+        is_event = (values > low) & (values <= high) if low <= high else (values > low) | (values <= high)
+        sums = np.cumsum(np.append(0, tests.gains[1 * is_event, k, j]))
         assert_allclose(progress.state[change.EVIDENCE, k, j], sums[-1] - sums.min(), atol=1e-9)
     assert progress.state[change.EVIDENCE, change.DRIFT :, j].max() > 1
 

@@ -62,9 +62,11 @@ def find_codes(ordered: Floats, is_date: Bools) -> list[list[float]]:
 
 def counted(ordered: Floats) -> tuple[Floats, Floats]:
     """The distinct values of a sorted column, and their counts."""
-    ordered = ordered[: np.searchsorted(ordered, np.nan)]
-    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)])
-    return ordered[starts], np.diff(starts, append=len(ordered))
+    ordered = ordered[: ordered.searchsorted(np.nan)]
+    is_edge = np.ones(len(ordered) + 1, bool)
+    is_edge[1:-1] = ordered[1:] != ordered[:-1]
+    edges = is_edge.nonzero()[0]
+    return ordered[edges[:-1]], edges[1:] - edges[:-1]
 
 
 def frequent_values(ordered: Floats) -> Floats:
@@ -75,20 +77,22 @@ def frequent_values(ordered: Floats) -> Floats:
 def _outlying_codes(values: Floats, counts: Floats, is_date: bool) -> list[float]:
     """The codes at either end of a column's distinct values."""
     codes: list[float] = []
-    frequent, real_zeros = max(_FREQUENT, _FREQUENT_SHARE * counts.sum()), _REAL_ZEROS * counts.sum()
+    total, usual_codes = int(counts.sum()), PLACEHOLDER_DATES if is_date else _USUAL_CODES
     for _ in range(2):
-        most = min(_MOST_AT_AN_END, len(values) - 2)
-        is_usual = is_among(values[: max(most, 0)], PLACEHOLDER_DATES if is_date else _USUAL_CODES)
-        is_frequent = counts[: len(is_usual)] >= np.where(is_usual, _FREQUENT, frequent)
-        is_candidate = is_frequent | (is_usual & (np.abs(values[: len(is_usual)]) > 9))
-        is_candidate &= (values[: len(is_usual)] != 0) | (counts[: len(is_usual)] < real_zeros) | is_date
-        for k in np.flatnonzero(is_candidate)[::-1]:
+        most = max(min(_MOST_AT_AN_END, len(values) - 2), 0)
+        candidates, n_unusual = [], 0
+        ends = values[:most].tolist(), counts[:most].tolist(), is_among(values[:most], usual_codes).tolist()
+        for k, (value, count, is_usual) in enumerate(zip(*ends, strict=True)):
+            is_frequent = count >= _FREQUENT and (is_usual or count >= _FREQUENT_SHARE * total)
             # Several frequent values that are no usual codes are a second group of real ones.
-            is_alone = (is_frequent & ~is_usual)[: k + 1].sum() <= 1
-            if is_alone and _is_apart(
-                values[k], values[k + 1 :], counts[k + 1 :], is_usual[k], is_frequent[k]
-            ):
-                codes += values[: k + 1][is_candidate[: k + 1]].tolist()
+            if (n_unusual := n_unusual + (is_frequent and not is_usual)) > 1:
+                break
+            is_real_zero = value == 0 and count >= _REAL_ZEROS * total and not is_date
+            if (is_frequent or (is_usual and abs(value) > 9)) and not is_real_zero:
+                candidates.append((k, value, is_usual, is_frequent))
+        for k, value, is_usual, is_frequent in reversed(candidates):
+            if _is_apart(value, values[k + 1 :], counts[k + 1 :], is_usual, is_frequent):
+                codes += [code for at, code, _, _ in candidates if at <= k]
                 values, counts = values[k + 1 :], counts[k + 1 :]
                 break
         values, counts = values[::-1], counts[::-1]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nanlearn.core.data import Bools, Floats, Ints
+from nanlearn.core.jit import for_kernels, kernel
 from nanlearn.core.privacy import coarse_step
 from nanlearn.core.samples import random_rows
 from nanlearn.screening.ranks import by_column
@@ -33,7 +34,7 @@ _NO_RULES = np.zeros((2, 0), np.int64), np.zeros((2, 0)), np.zeros(0)
 class Reference:
     """For d columns, from `n_rows` rows. No number is a training cell.
 
-    ranges : (2, N_RANGES, d), the ends of `holds`. shares : (N_RANGES, d), of the recorded values in each.
+    ranges : (2, N_RANGES, d), the ends of `_within`. shares : (N_RANGES, d), of the recorded values in each.
     repeats : (d,), at most how often a value equals the one before it. A share of 1 is never tested.
     independence : (2, d), of its gaps and of its values: how much of a row's evidence is new, where
         neighbouring rows were alike.
@@ -88,19 +89,35 @@ class Reference:
         )
 
 
-def holds(values: Floats, low: Floats, high: Floats) -> Bools:
-    """Whether they are in (low, high], or outside (high, low] if the ends are the other way round."""
-    above, below = values > low, values <= high
-    return (above & below) | ((low > high) & (above | below))
+@kernel
+def _within(columns: Floats, which: Ints, ends: Floats) -> Bools:
+    """(R, n): whether the values of R of the `columns`, (d, n), are in their ranges, (2, R).
+
+    A range is (low, high], or all outside (high, low] if its ends are the other way round.
+    """
+    inside = np.empty((len(which), columns.shape[1]), np.bool_)
+    for r in range(len(which)):
+        column, row, low, high = columns[which[r]], inside[r], ends[0, r], ends[1, r]
+        for i in range(len(column)):
+            above, below = column[i] > low, column[i] <= high
+            row[i] = (above & below) | ((low > high) & (above | below))
+    return inside
+
+
+def _counts(cells: Bools) -> Ints:
+    """Along the last axis, which has a sample's rows. In 16 bits the sum is several times faster."""
+    return cells.view(np.uint8).sum(axis=-1, dtype=np.uint16).astype(np.int64)
 
 
 def fit_reference(X: Floats, levels: Ints, is_tested: Bools) -> Reference:
     """`X` is in the table's order. Of columns that are not tested, such as dates, only the gaps are."""
     d = X.shape[1]
     chosen = random_rows(len(X), int(np.clip(_SAMPLED_CELLS // d, *_SAMPLED_ROWS)))
-    values, previous = X[chosen], X[chosen - 1]
-    ordered = np.sort(by_column(values))
-    counts = np.count_nonzero(ordered < np.inf, axis=1)
+    columns, previous, earlier = (
+        for_kernels(X.take(chosen - lag, axis=0, mode="wrap").T) for lag in (0, 1, _FAR_LAG)
+    )
+    ordered = np.sort(by_column(columns.T))
+    counts = _counts(ordered < np.inf)
     is_tested = is_tested & (counts >= _FEWEST_VALUES)
     quantities = np.flatnonzero(is_tested & (levels == 0))
 
@@ -119,20 +136,17 @@ def fit_reference(X: Floats, levels: Ints, is_tested: Bools) -> Reference:
         ):
             ranges[:, k, j] = ends
 
-    hits = np.array([np.count_nonzero(holds(values, *ends), axis=0) for ends in ranges.swapaxes(0, 1)])
+    hits = _counts(_within(columns, np.tile(np.arange(d), N_RANGES), ranges.reshape(2, -1))).reshape(-1, d)
     shares = np.where(np.isnan(ranges[0]), 1, hits / np.maximum(counts, 1))
-    repeats = np.maximum(repeats, np.count_nonzero(values == previous, axis=0) / np.maximum(counts, 1))
-    near, far = (
-        _likeness(values, other, ranges[:, N_FAR + 1])
-        for other in (previous, X[(chosen - _FAR_LAG) % len(X)])
-    )
-    is_clustered = (near > 4 / np.sqrt(len(values))) & (far < near / 4)
+    repeats = np.maximum(repeats, _counts(columns == previous) / np.maximum(counts, 1))
+    near, far = (_likeness(columns, other, ranges[:, N_FAR + 1].copy()) for other in (previous, earlier))
+    is_clustered = (near > 4 / np.sqrt(len(chosen))) & (far < near / 4)
     independence = np.maximum(1 - near * is_clustered, _LEAST_INDEPENDENCE)
     cut = quantities[: _MOST_CONDITIONS // 2]
-    rules = _rules(values, conditions[:_MOST_CONDITIONS], cut, _cuts(ordered[cut], counts[cut]))
+    rules = _rules(columns, conditions[:_MOST_CONDITIONS], cut, _cuts(ordered[cut], counts[cut]))
     shares, repeats, independence = (np.ceil(100 * each) / 100 for each in (shares, repeats, independence))
     ranges = np.where(np.isnan(ranges), 0, ranges)
-    return Reference(len(values), ranges, shares, repeats, independence, *rules)
+    return Reference(len(chosen), ranges, shares, repeats, independence, *rules)
 
 
 def _quantity_ranges(ordered: Floats, counts: Ints, n_distinct: Ints) -> Floats:
@@ -163,27 +177,30 @@ def _quantity_ranges(ordered: Floats, counts: Ints, n_distinct: Ints) -> Floats:
     return np.array(ranges).swapaxes(0, 1)
 
 
+@kernel
 def _ties(ordered: Floats, counts: Ints) -> tuple[Ints, Floats]:
     """Each column's number of distinct values, and the share of its commonest."""
-    starts = np.ones(ordered.shape, bool)
-    starts[:, 1:] = (ordered[:, 1:] != ordered[:, :-1]) | (ordered[:, 1:] == np.inf)
-    positions = np.arange(ordered.shape[1])
-    longest = np.max(positions - np.maximum.accumulate(positions * starts, axis=1), axis=1) + 1
-    return np.count_nonzero(starts, axis=1) - (ordered.shape[1] - counts), longest / counts
+    n_distinct, commonest = np.empty(len(ordered), np.int64), np.empty(len(ordered))
+    for j in range(len(ordered)):
+        n_values = run = longest = 1
+        for i in range(counts[j] - 1):
+            is_tied = ordered[j, i + 1] == ordered[j, i]
+            n_values, run = n_values + (not is_tied), run * is_tied + 1
+            longest = max(longest, run)
+        n_distinct[j], commonest[j] = n_values, longest / counts[j]
+    return n_distinct, commonest
 
 
-def _likeness(values: Floats, others: Floats, ends: Floats) -> Floats:
+def _likeness(columns: Floats, others: Floats, ends: Floats) -> Floats:
     """(2, d): the correlation between two sets of rows, of their gaps and of their being within `ends`."""
 
     def correlation(one: Bools, other: Bools, counted: Bools) -> Floats:
-        n = np.maximum(np.count_nonzero(counted, axis=0), 1)
-        first, second, both = (
-            np.count_nonzero(each & counted, axis=0) / n for each in (one, other, one & other)
-        )
+        n = np.maximum(_counts(counted), 1)
+        first, second, both = (_counts(each & counted) / n for each in (one, other, one & other))
         return (both - first * second) / np.sqrt(first * (1 - first) * second * (1 - second) + 1e-4)
 
-    gaps, other_gaps = np.isnan(values), np.isnan(others)
-    inside = holds(values, *ends), holds(others, *ends)
+    gaps, other_gaps, every = np.isnan(columns), np.isnan(others), np.arange(len(columns))
+    inside = _within(columns, every, ends), _within(others, every, ends)
     return np.array([correlation(gaps, other_gaps, gaps | True), correlation(*inside, ~(gaps | other_gaps))])
 
 
@@ -198,30 +215,28 @@ def _cuts(ordered: Floats, counts: Ints) -> Floats:
 
 
 def _rules(
-    values: Floats, of_levels: list[tuple[Any, ...]], quantities: Ints, cuts: Floats
+    columns: Floats, of_levels: list[tuple[Any, ...]], quantities: Ints, cuts: Floats
 ) -> tuple[Ints, Floats, Floats, Floats]:
     """The conditions that most raise, and most lower, each column's share of gaps.
 
     They are a level, or one side of a cut. Only recorded values explain: columns that fail together would
     otherwise excuse each other.
     """
-    gaps = np.isnan(values)
-    gappy = np.flatnonzero(np.minimum(gaps.sum(axis=0), np.sum(~gaps, axis=0)) >= _FEWEST_VALUES)
-    unexplained = np.ones(values.shape[1])
+    gaps, n_rows = np.isnan(columns), columns.shape[1]
+    n_gaps = _counts(gaps)
+    gappy = np.flatnonzero(np.minimum(n_gaps, n_rows - n_gaps) >= _FEWEST_VALUES)
+    unexplained = np.ones(len(columns))
     if not len(gappy):
         return *_NO_RULES, unexplained
     endless = np.full(cuts.shape, np.inf)
     sides = np.broadcast_arrays(quantities, np.vstack([cuts, -endless]), np.vstack([endless, cuts]))
     table = np.hstack([np.reshape(sides, (3, -1)), np.reshape(of_levels, (-1, 3)).T])
-    columns, ends = table[0].astype(np.int64), table[1:]
-    given = values[:, columns]
-    met = ((given > ends[0]) & (given <= ends[1])).astype(np.float32)
-    n_met, usual = met.sum(axis=0, dtype=np.float64)[:, None], gaps[:, gappy].mean(axis=0)
-    rates = met.T @ gaps[:, gappy].astype(np.float32) / np.maximum(n_met, 1)
+    given, ends, gaps = table[0].astype(np.int64), for_kernels(table[1:]), gaps[gappy]
+    met = _within(columns, given, ends)
+    n_met, usual = _counts(met)[:, None].astype(float), n_gaps[gappy] / n_rows
+    rates = met.astype(np.float32) @ gaps.T.astype(np.float32) / np.maximum(n_met, 1)
     errors = (rates - usual) * np.sqrt(n_met / (usual * (1 - usual)))
-    errors *= (
-        (np.abs(rates - usual) >= _LEAST_CHANGE) & (n_met >= _FEWEST_VALUES) & (columns[:, None] != gappy)
-    )
+    errors *= (np.abs(rates - usual) >= _LEAST_CHANGE) & (n_met >= _FEWEST_VALUES) & (given[:, None] != gappy)
     by_cut = errors[: 2 * cuts.size].reshape(2 * len(cuts), len(quantities), len(gappy))
     by_cut *= (by_cut == by_cut.max(axis=0)) | (by_cut == by_cut.min(axis=0))  # a quantity's best cuts only
     k, j = np.nonzero(np.abs(errors) >= _STANDARD_ERRORS)
@@ -229,10 +244,11 @@ def _rules(
     order = np.lexsort((-np.abs(errors[k, j]), side))
     best = np.sort(order[np.arange(len(order)) - np.searchsorted(side[order], side[order]) < _RULES_A_SIDE])
     k, j = k[best], j[best]
-    raises = np.zeros(errors.shape, np.float32)
-    raises[k, j] = errors[k, j] > 0
-    is_rest = met @ raises == 0
+    is_rest = np.ones(gaps.shape, bool)
+    for rule, column in zip(k.tolist(), j.tolist(), strict=True):
+        if errors[rule, column] > 0:
+            is_rest[column] &= ~met[rule]
     # The extra rows, all gaps, keep a few rows from saying much.
-    unexplained[gappy] = (np.sum(gaps[:, gappy] & is_rest, axis=0) + 4) / (is_rest.sum(axis=0) + 4)
-    rules = np.array([gappy[j], columns[k]]), np.ascontiguousarray(ends[:, k]), rates[k, j].round(2)
+    unexplained[gappy] = (_counts(gaps & is_rest) + 4) / (_counts(is_rest) + 4)
+    rules = np.array([gappy[j], given[k]]), np.ascontiguousarray(ends[:, k]), rates[k, j].round(2)
     return *rules, unexplained.round(2)

@@ -68,7 +68,8 @@ def screened(schema: Schema, data: Dataset, detect: Collection[str], n_classes: 
         found = find_codes(ordered, np.array([column.kind == "date" for column in schema.columns]))
         if any(found):
             columns = (
-                replace(c, found_codes=tuple(codes)) for c, codes in zip(schema.columns, found, strict=True)
+                replace(c, found_codes=tuple(codes)) if codes else c
+                for c, codes in zip(schema.columns, found, strict=True)
             )
             schema = replace(schema, columns=tuple(columns))
             sample = replace(sample, X=schema.with_coded_gaps(sample.X))
@@ -139,7 +140,7 @@ def _fenced(schema: Schema, sample: Dataset, ordered: Floats, n_classes: int | N
     if n_classes is not None:
         fences = fences.borne_out(X, X, y, y)
     counters = zip(schema.columns, map(bool, margins.sum(axis=0)), strict=True)
-    columns = (replace(column, is_counter=is_counter) for column, is_counter in counters)
+    columns = (replace(column, is_counter=True) if is_counter else column for column, is_counter in counters)
     schema = replace(schema, columns=tuple(columns), fences=fences)
     if n_classes != 0:
         return schema

@@ -5,6 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from nanlearn.core.data import Floats, Ints
+from nanlearn.screening.ranks import by_column
 from nanlearn.tables.column import Column
 from nanlearn.tables.levels import name_words
 
@@ -23,12 +24,13 @@ class Clock(IntEnum):
 
 def clocks(columns: tuple[Column, ...], X: Floats) -> Ints:
     """Each column's `Clock`, given some rows in their order."""
-    ordered, only_rises = np.sort(X, axis=0), (X[1:] >= X[:-1]).all(axis=0)
-    counts = np.sum(~np.isnan(X), axis=0)
-    lows, highs = (
-        ordered[(share * counts).astype(np.int64), np.arange(len(counts))] for share in (0.02, 0.98)
-    )
-    return np.array(list(map(_clock, columns, lows.tolist(), highs.tolist(), np.ravel(only_rises).tolist())))
+    ordered = by_column(X)
+    is_recorded = ordered < np.inf
+    only_rises = ((ordered[:, 1:] >= ordered[:, :-1]) & is_recorded[:, 1:]).all(axis=1)
+    ordered.sort()
+    places = (np.array([0.02, 0.98]) * is_recorded.sum(axis=1, keepdims=True)).astype(np.int64)
+    lows, highs = np.take_along_axis(ordered, places, axis=1).T
+    return np.array(list(map(_clock, columns, lows.tolist(), highs.tolist(), only_rises.tolist())))
 
 
 def _clock(column: Column, low: float, high: float, only_rises: bool) -> Clock:
