@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nanlearn.core.data import Bools, Floats
+from nanlearn.core.data import Bools, Floats, Ints
 
 _NINES = [10.0**digits - 1 for digits in range(2, 11)]
 _SENTINELS = [nines + tail for nines in _NINES for tail in (0, 0.9, 0.99)] + [2.0**15 - 1, 2.0**31 - 1]
@@ -60,7 +60,7 @@ def find_codes(ordered: Floats, is_date: Bools) -> list[list[float]]:
     return [sorted(found) for found in codes]
 
 
-def counted(ordered: Floats) -> tuple[Floats, Floats]:
+def counted(ordered: Floats) -> tuple[Floats, Ints]:
     """The distinct values of a sorted column, and their counts."""
     ordered = ordered[: ordered.searchsorted(np.nan)]
     is_edge = np.ones(len(ordered) + 1, bool)
@@ -74,7 +74,7 @@ def frequent_values(ordered: Floats) -> Floats:
     return values[counts >= max(_FREQUENT, _FREQUENT_SHARE * counts.sum())]
 
 
-def _outlying_codes(values: Floats, counts: Floats, is_date: bool) -> list[float]:
+def _outlying_codes(values: Floats, counts: Ints, is_date: bool) -> list[float]:
     """The codes at either end of a column's distinct values."""
     codes: list[float] = []
     total, usual_codes = int(counts.sum()), PLACEHOLDER_DATES if is_date else _USUAL_CODES
@@ -99,7 +99,7 @@ def _outlying_codes(values: Floats, counts: Floats, is_date: bool) -> list[float
     return codes
 
 
-def _is_apart(value: float, rest: Floats, counts: Floats, is_usual: bool, is_frequent: bool) -> bool:
+def _is_apart(value: float, rest: Floats, counts: Ints, is_usual: bool, is_frequent: bool) -> bool:
     """Whether a value is too far from the `rest`, which start with the nearest, to be one of them."""
     distance, half_range = abs(rest[0] - value), abs(rest[len(rest) // 2] - rest[0])
     is_varied = len(rest) >= _VARIED
@@ -115,7 +115,7 @@ def _is_apart(value: float, rest: Floats, counts: Floats, is_usual: bool, is_fre
     return bool(is_varied and distance > 3 * half_range and distance > abs(rest[-2] - rest[0]) / 2)
 
 
-def _stands_out(code: float, values: Floats, counts: Floats) -> bool:
+def _stands_out(code: float, values: Floats, counts: Ints) -> bool:
     """Whether another column's code is the only negative value here, or far commoner than its neighbours."""
     at = int(np.searchsorted(values, code))
     if code < -9 and at == 0 and (len(values) == 1 or values[1] >= 0):

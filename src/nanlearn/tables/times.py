@@ -30,7 +30,7 @@ def clocks(columns: tuple[Column, ...], X: Floats) -> Ints:
     ordered.sort()
     places = (np.array([0.02, 0.98]) * is_recorded.sum(axis=1, keepdims=True)).astype(np.int64)
     lows, highs = np.take_along_axis(ordered, places, axis=1).T
-    return np.array(list(map(_clock, columns, lows.tolist(), highs.tolist(), only_rises.tolist())))
+    return np.array(list(map(_clock, columns, lows.tolist(), highs.tolist(), np.ravel(only_rises).tolist())))
 
 
 def _clock(column: Column, low: float, high: float, only_rises: bool) -> Clock:
