@@ -1,49 +1,50 @@
 """CPU seconds for a new process to import nanlearn, load a model and predict, with and without a cache.
 
-Usage: python benchmarks/cold_start.py [TABLE.parquet TARGET]    by default the demo table
+python benchmarks/cold_start.py FOLDER [--only WORD ...]
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+from folders import parser, read_folder
+from measure import heading, row
 
 import nanlearn
 
 SCRIPT = """
 import time, warnings, nanlearn, pyarrow.parquet as pq
 warnings.simplefilter("ignore")
-model, rows = nanlearn.load("model"), pq.read_table("rows")[:{n_rows}]
-model.predict_interval(rows)
+nanlearn.load("model").predict(pq.read_table("row"))
 print(time.process_time())
 """
 
 
-def seconds(folder, cache, n_rows, compile_at_once=False):
+def seconds(folder, cache, compile_at_once=False):
     variables = {"NUMBA_CACHE_DIR": str(folder / cache), "NANLEARN_COMPILE": str(int(compile_at_once))}
-    command = [sys.executable, "-c", SCRIPT.format(n_rows=n_rows)]
-    return float(subprocess.check_output(command, cwd=folder, env=os.environ | variables))
+    return float(
+        subprocess.check_output([sys.executable, "-c", SCRIPT], cwd=folder, env=os.environ | variables)
+    )
 
 
-def main(path=None, target=None):
-    if path is None:
-        X, y = nanlearn.load_demo()
-    else:
-        table = pq.read_table(path)
-        X, y = table.drop_columns(target), table[target]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        nanlearn.save(nanlearn.AutoRegressor().fit(X, y), folder / "model")
-        pq.write_table(pa.table(X), folder / "rows")
-        print(f"one row, compiling at once  {seconds(folder, 'full', 1, compile_at_once=True):.1f}")
-        print(f"one row, with a cache       {seconds(folder, 'full', 1):.1f}")
-        print(f"one row, with none          {seconds(folder, 'empty', 1):.1f}")
-        print(f"every row, with none        {seconds(folder, 'empty', len(X)):.1f}")
+def main(folder, only):
+    warnings.simplefilter("ignore", nanlearn.DataNotice)
+    heading("Cold starts", "table", "with a cache", "with none", "with none, and `NANLEARN_COMPILE=1`")
+    for table in read_folder(folder, only):
+        model = nanlearn.AutoRegressor() if table.is_regression else nanlearn.AutoClassifier()
+        with tempfile.TemporaryDirectory() as name:
+            scratch = Path(name)
+            nanlearn.save(model.fit(table.X, table.y), scratch / "model")
+            table.X[:1].to_parquet(scratch / "row")
+            compiling = seconds(scratch, "full", compile_at_once=True)
+            row(
+                table.name,
+                *(f"{s:.1f}" for s in (seconds(scratch, "full"), seconds(scratch, "empty"), compiling)),
+            )
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(**vars(parser(__doc__).parse_args()))

@@ -1,26 +1,68 @@
-"""Multiple imputation beside R's mice, and a predictor with a detection limit beside CatBoost.
+"""The imputers, and a predictor with a detection limit, on simulated tables and one thread.
 
-Usage: python benchmarks/imputation.py [mice|limits]    `mice` needs Rscript, with that package, on the PATH
+    python benchmarks/imputation.py [SECTION ...]
+
+norm, Amelia, mice   speed beside the R package of that name, which needs Rscript on the PATH
+coverage             how often pooled 95% intervals hold the true slope
+limits               excess risk beside CatBoost, when a third of a column is below its limit
 """
 
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measure import cpu_seconds, heading, row
+from measure import table as numeric_table
 from scipy.special import ndtr, ndtri
+from threadpoolctl import threadpool_limits
 
 import nanlearn
 
-N_COPIES = 20
+N_COPIES, N_TIMED = 20, 2
+COLUMNS = ("job", "CPU seconds", "peer", "its CPU seconds", "speed-up")
 R_SCRIPT = (
-    "suppressMessages(library(mice)); x <- read.csv('{}', na.strings='', stringsAsFactors=TRUE);"
-    "cat(sum(system.time(mice(x, m={}, printFlag=FALSE, seed=1))[1:2]))"
+    "suppressMessages(library({package})); x <- read.csv('{path}', na.strings='', stringsAsFactors=TRUE);"
+    "cat(sum(system.time({call})[1:2]))"
 )
+
+
+def r_seconds(package, call, table):
+    """The CPU time of a call in R, on the table as `x`."""
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(path := Path(folder, "table.csv"), index=False)
+        script = R_SCRIPT.format(package=package, path=path.as_posix(), call=call)
+        return float(subprocess.check_output(["Rscript", "-e", script]))
+
+
+def show(job, ours, peer, its_seconds):
+    seconds = cpu_seconds(ours, 2)
+    row(job, seconds, peer, its_seconds, its_seconds / seconds)
+
+
+def em(package, call, *tables):
+    """Each table is given as its rows, its columns, and how many columns go missing together."""
+    heading(f"Beside {package}", *COLUMNS)
+    for n_rows, width, block in tables:
+        X = numeric_table(n_rows, width, 0.2, block)[0]
+        X[:, ::3] = np.log(X[:, ::3])  # Normal columns, so that both sides fit the same model.
+        fit = partial(nanlearn.GaussianImputer().fit, X)
+        fit()  # to load the kernels
+        job = f"EM, {n_rows:,} x {width}" + f", gaps in blocks of {block}" * (block > 1)
+        show(job, fit, package, r_seconds(package, call, pd.DataFrame(X)))
+
+
+def norm():
+    call = "em.norm(prelim.norm(as.matrix(x)), showits=FALSE, criterion=1e-4)"
+    em("norm", call, (50_000, 20, 1), (200_000, 20, 4))
+
+
+def amelia():
+    em("Amelia", "amelia(x, m=1, p2s=0, boot.type='none', tolerance=1e-4)", (10_000, 40, 1))
 
 
 def mixed_table(n_rows=10_000):
@@ -43,18 +85,51 @@ def mixed_table(n_rows=10_000):
 
 
 def mice():
-    table, ours = mixed_table(), {}
-    for imputer in nanlearn.AutoImputer(n_jobs=1), nanlearn.GaussianImputer(n_jobs=1):
-        imputer.fit(table[:500]).sample(table[:500], 1)  # to load the kernels
-        start = time.process_time()
+    def impute(imputer, table):
         imputer.fit(table).sample(table, N_COPIES)
-        ours[type(imputer).__name__] = time.process_time() - start
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_csv(path := Path(folder, "table.csv"), index=False)
-        theirs = float(subprocess.check_output(["Rscript", "-e", R_SCRIPT.format(path.as_posix(), N_COPIES)]))
-    print(f"mice: {theirs:.1f} CPU seconds")
-    for name, seconds in ours.items():
-        print(f"{name}: {seconds:.2f}, {theirs / seconds:.0f} times as fast")
+
+    # Each of mice's copies is a chain of its own, so its time is in proportion to their number.
+    table = mixed_table()
+    heading("Beside mice", *COLUMNS)
+    theirs = r_seconds("mice", f"mice(x, m={N_TIMED}, printFlag=FALSE, seed=1)", table) * N_COPIES / N_TIMED
+    for imputer in nanlearn.AutoImputer(), nanlearn.GaussianImputer():
+        impute(imputer, table[:500])  # to load the kernels
+        job = f"{N_COPIES} imputations by `{type(imputer).__name__}`, 10,000 x 30"
+        show(job, partial(impute, imputer, table), "mice", theirs)
+
+
+def least_squares(table):
+    """The coefficients of the last column on the others and a constant, and their variances."""
+    X, y = np.column_stack([table[:, :-1], np.ones(len(table))]), table[:, -1]
+    coefficients, squares = np.linalg.lstsq(X, y)[:2]
+    return coefficients, np.diag(np.linalg.inv(X.T @ X)) * squares / (len(y) - X.shape[1])
+
+
+def covers(imputer, shape, seed, n_rows=500):
+    """The predictor's slope is 1, and about half of it is missing, more often where the outcome is high."""
+    rng = np.random.default_rng(seed)
+    z, hidden, noise = rng.normal(size=(3, n_rows))
+    x = shape(0.6 * z + 0.8 * hidden)
+    y = x + z + 2 * noise
+    table = np.column_stack([np.where(rng.random(n_rows) < ndtr((y - y.mean()) / y.std()), np.nan, x), z, y])
+    fits = map(least_squares, imputer.fit(table).sample(table, N_COPIES))
+    pooled = nanlearn.pool(*map(np.array, zip(*fits, strict=True)), df=n_rows - 3)
+    return pooled["lower"][0] <= 1 <= pooled["upper"][0]
+
+
+def coverage(n_runs=200):
+    shapes = {
+        "normal": lambda x: x,
+        "skewed": lambda x: np.exp(x / 2),
+        "rare yes/no": lambda x: x > 1.2,
+        "five points": lambda x: np.digitize(x, [-1.2, -0.3, 0.6, 1.5]),
+    }
+    heading(f"Coverage of pooled 95% intervals, in {n_runs} runs", "predictor", *shapes)
+    for imputer in nanlearn.AutoImputer(), nanlearn.GaussianImputer():
+        shares = (
+            np.mean([covers(imputer, shape, seed) for seed in range(n_runs)]) for shape in shapes.values()
+        )
+        row(f"`{type(imputer).__name__}`", *(f"{share:.1%}" for share in shares))
 
 
 def assay(rng, n_rows, curve):
@@ -91,5 +166,10 @@ def limits():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", nanlearn.DataNotice)
-    for section in sys.argv[1:] or ["mice", "limits"]:
-        {"mice": mice, "limits": limits}[section]()
+    sections = {"norm": norm, "Amelia": amelia, "mice": mice, "coverage": coverage, "limits": limits}
+    names = sys.argv[1:] or list(sections)
+    if not set(names) <= set(sections):
+        sys.exit(__doc__)
+    with threadpool_limits(1):
+        for name in names:
+            sections[name]()

@@ -19,17 +19,21 @@ subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=subprocess.DE
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"""
 
 
-def seconds(job, budget=1.0):
+def seconds(job, budget=1.0, clock=time.perf_counter):
     """The best of as many runs as fit in `budget`. A first run that is quick also warms the caches."""
     times = []
     while sum(times) < budget and len(times) < 200:
-        start = time.perf_counter()
+        start = clock()
         job()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
-def cost(job):
+def cpu_seconds(job, budget=1.0):
+    return seconds(job, budget, time.process_time)
+
+
+def cost(job, seconds=seconds):
     """Seconds, and megabytes of resident memory above the start."""
     if sys.platform != "linux":
         return seconds(job), np.nan
@@ -86,7 +90,7 @@ def heading(title, *columns):
 
 def row(*cells):
     texts = (
-        np.format_float_positional(cell, 3, fractional=False, trim="-")
+        np.format_float_positional(cell, 3, fractional=False, trim="-").replace("nan", "")
         if isinstance(cell, float)
         else str(cell)
         for cell in cells

@@ -1,18 +1,16 @@
 """How soon a monitor names a fault, how often it raises a false alert, and what it costs, on real tables.
 
-    python benchmarks/monitoring.py FOLDER [TABLE ...]
+    python benchmarks/monitoring.py FOLDER [--only WORD ...]
 
-FOLDER has Parquet tables and an index.csv with their `name`, `file`, `task` and `target`. A model learns
-from a random half of a table, and runs are drawn from the other half.
+Auto learns from a random half of a table, or 5,000 rows of it, and runs are drawn from the other rows.
 """
 
-import sys
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from folders import parser, read_folder
 
 import nanlearn
 
@@ -47,11 +45,11 @@ def cost(function, tables):
     return time.process_time() - start
 
 
-def measure(path, task, target, make):
-    table = pd.read_parquet(path)
-    is_train = np.random.default_rng(0).random(len(table)) < min(0.5, 5000 / len(table))
-    X, new = table[is_train].drop(columns=target), table[~is_train].drop(columns=target)
-    model = make(task).fit(X, table[target][is_train])
+def measure(table):
+    is_train = np.random.default_rng(0).random(len(table.y)) < min(0.5, 5000 / len(table.y))
+    X, new = table.X[is_train], table.X[~is_train]
+    model = nanlearn.AutoRegressor() if table.is_regression else nanlearn.AutoClassifier()
+    model.fit(X, table.y[is_train])
     runs = [new.sample(CLEAN_ROWS, replace=True, random_state=seed) for seed in range(N_CLEAN)]
     line = {"false": sum(bool(nanlearn.Monitor(model).update(run)) for run in runs)}
     # Measurements that at least half the rows have. Dates and counters are not watched for their values.
@@ -68,20 +66,16 @@ def measure(path, task, target, make):
     return line, pd.DataFrame(found, index=columns)
 
 
-def main(folder, *names):
+def main(folder, only):
     warnings.simplefilter("ignore")
-    kinds = {"regression": nanlearn.AutoRegressor, "classification": nanlearn.AutoClassifier}
-    index, every = pd.read_csv(Path(folder, "index.csv")), {}
-    for table in index[index["name"].isin(names or index["name"])].itertuples():
-        line, every[table.name] = measure(
-            Path(folder, table.file), table.task, table.target, lambda t: kinds[t]()
-        )
+    every = {}
+    for table in read_folder(folder, only):
+        line, every[table.name] = measure(table)
         print(table.name, {name: round(value, 2) for name, value in line.items()}, flush=True)
     found = pd.concat(every)
     print(pd.DataFrame({"median rows": found.median(), "within 200": (found <= 200).mean()}).round(2))
     print(f"of {len(found)} columns")
-    return found
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(**vars(parser(__doc__).parse_args()))

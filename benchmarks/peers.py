@@ -1,6 +1,7 @@
-"""What users would otherwise run, with default settings. Each takes a pandas frame as it is."""
+"""What users would otherwise run, with default settings and on one thread. Each takes a `typed` frame."""
 
 import numpy as np
+import pandas as pd
 from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -12,10 +13,21 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 
+def typed(X):
+    """Numbers and dates as floats, and the rest as categories, under names that LightGBM accepts."""
+
+    def column(cells):
+        if cells.dtype.kind == "M":
+            return (cells - cells.min()) / pd.Timedelta(days=1)
+        return cells.astype(float if cells.dtype.kind in "fiub" else "category")
+
+    return pd.DataFrame({f"x{j}": column(cells) for j, (_, cells) in enumerate(X.items())})
+
+
 def _encoded(*numeric_steps):
     return make_column_transformer(
         (make_pipeline(*numeric_steps), make_column_selector(dtype_include="number")),
-        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+        remainder=OneHotEncoder(handle_unknown="ignore", max_categories=100, sparse_output=False),
     )
 
 
@@ -33,16 +45,18 @@ def mean_linear(X, regression):
 
 
 def iterative_linear(X, regression):
-    return _linear(IterativeImputer(add_indicator=True, skip_complete=True), regression)
+    # On a wide table it runs for hours unless each column reads only its nearest.
+    imputer = IterativeImputer(add_indicator=True, skip_complete=True, n_nearest_features=30, random_state=0)
+    return _linear(imputer, regression)
 
 
 def extra_trees(X, regression):
-    forest = (ExtraTreesRegressor if regression else ExtraTreesClassifier)(n_jobs=-1, random_state=0)
+    forest = (ExtraTreesRegressor if regression else ExtraTreesClassifier)(random_state=0)
     return make_pipeline(_encoded(FunctionTransformer()), forest)
 
 
 def lightgbm(X, regression):
-    return (LGBMRegressor if regression else LGBMClassifier)(verbose=-1)
+    return (LGBMRegressor if regression else LGBMClassifier)(verbose=-1, n_jobs=1)
 
 
 def catboost(X, regression):
@@ -51,7 +65,9 @@ def catboost(X, regression):
         lambda rows: rows.assign(**{name: rows[name].cat.codes for name in categories})
     )
     booster = CatBoostRegressor if regression else CatBoostClassifier
-    return make_pipeline(as_codes, booster(cat_features=categories, verbose=0, allow_writing_files=False))
+    return make_pipeline(
+        as_codes, booster(cat_features=categories, verbose=0, allow_writing_files=False, thread_count=1)
+    )
 
 
 PEERS = {

@@ -1,21 +1,16 @@
-"""Auto beside its peers, on the same rows. Prints a Markdown table.
+"""The distance to the Bayes predictor of Auto and its peers, on simulated problems. Prints a Markdown table.
 
-    python benchmarks/accuracy.py simulated [--only WORD] [--seeds 3]
-    python benchmarks/accuracy.py tables FOLDER [--only WORD]
-
-FOLDER holds CSV or Parquet files. An `index.csv` there lists each `file` with its `target` and `task`
-(regression or classification). Without one, each file's last column is its target.
+python benchmarks/simulated.py [--only WORD] [--seeds 1]
 """
 
 import argparse
 import warnings
-from pathlib import Path
+from statistics import geometric_mean
 
 import numpy as np
 import pandas as pd
+from measure import heading, row
 from peers import PEERS
-from sklearn.metrics import log_loss, mean_squared_error
-from sklearn.model_selection import KFold, StratifiedKFold
 
 from nanlearn import AutoClassifier, AutoRegressor
 from nanlearn import simulate as sim
@@ -78,72 +73,20 @@ def excess_risks(problem, n_rows):
     ]
 
 
-def simulated(only, seeds):
-    for name in problems(0):
-        if only in name:
-            yield name, np.mean([excess_risks(*problems(seed)[name]) for seed in range(seeds)], axis=0)
-
-
-def read_tables(folder):
-    index = folder / "index.csv"
-    files = sorted(path.name for path in folder.iterdir() if path.suffix in (".csv", ".parquet"))
-    for entry in (
-        pd.read_csv(index).to_dict("records") if index.exists() else [{"file": name} for name in files]
-    ):
-        path = folder / entry["file"]
-        X = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
-        target = entry.get("target", X.columns[-1])
-        X = X.dropna(subset=target)
-        y = X.pop(target)
-        regression = entry["task"] == "regression" if "task" in entry else y.nunique() > 20
-        X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-        yield path.stem, X, y.to_numpy(float) if regression else pd.factorize(y, sort=True)[0], regression
-
-
-def tables(folder, only):
-    """Pooled five-fold squared error or log-loss."""
-    for name, X, y, regression in read_tables(folder):
-        if only not in name:
-            continue
-        folds = list((KFold if regression else StratifiedKFold)(5, shuffle=True, random_state=1).split(X, y))
-        truth, loss = (
-            np.concatenate([y[test] for _, test in folds]),
-            mean_squared_error if regression else log_loss,
-        )
-        pooled = [
-            np.concatenate(
-                [
-                    predictions(make, X.iloc[train], y[train], X.iloc[test], regression)
-                    for train, test in folds
-                ]
-            )
-            for make in MODELS.values()
-        ]
-        yield name, [loss(truth, answers) for answers in pooled]
-
-
-def show(results):
-    print("| |", " | ".join(MODELS), "| Auto over the best peer |\n|---" + "|--:" * (len(MODELS) + 1) + "|")
+def main(only, seeds):
+    title = "Excess risk, in thousandths of the signal's variance"
+    heading(title, "problem", *MODELS, "Auto over the best peer")
     ratios = []
-    for name, losses in results:
-        ratios.append(losses[0] / min(losses[1:]))
-        print(
-            f"| {name} |", " | ".join(f"{loss:.4g}" for loss in losses), f"| {ratios[-1]:.3f} |", flush=True
-        )
-    print("| geometric mean " + "| " * len(MODELS) + f"| {np.exp(np.mean(np.log(ratios))):.3f} |")
+    for name in (name for name in problems(0) if only in name):
+        risks = np.mean([excess_risks(*problems(seed)[name]) for seed in range(seeds)], axis=0)
+        ratios.append(risks[0] / min(risks[1:]))
+        row(name, *risks, f"{ratios[-1]:.3f}")
+    row("geometric mean", *[""] * len(MODELS), f"{geometric_mean(ratios):.3f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("suite", choices=["simulated", "tables"])
-    parser.add_argument("folder", nargs="?", type=Path, default=Path())
     parser.add_argument("--only", default="")
-    parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
+    parser.add_argument("--seeds", type=int, default=1)
     warnings.simplefilter("ignore")
-    is_simulated = arguments.suite == "simulated"
-    show(
-        simulated(arguments.only, arguments.seeds)
-        if is_simulated
-        else tables(arguments.folder, arguments.only)
-    )
+    main(**vars(parser.parse_args()))
