@@ -1,7 +1,7 @@
 """Fit a mixture of Gaussians to incomplete rows, by several short runs of EM.
 
 No run is taken to convergence. Each has its own start and its own rows, and their mean predicts better than
-one long run, or one run with as many components in all.
+any one of them.
 """
 
 import numpy as np
@@ -15,13 +15,14 @@ from nanlearn.core.data import Floats
 from nanlearn.core.privacy import FEWEST_ROWS_AMONG_MANY
 from nanlearn.core.samples import random_rows
 
-RUNS, COMPONENTS, STEPS = 4, 16, 8
-ROWS_EACH = 2 * FEWEST_ROWS_AMONG_MANY
-"""A table needs this many rows for each component, and the first step reads no more."""
-STEP_ROWS = 5000
-"""The last step reads this many. Those before only have to find the components, and read fewer."""
-MIXED_ROWS = RUNS * STEP_ROWS
-"""More would hardly be read."""
+COMPONENTS = 64
+"""Of all the runs. The time to fit and to predict is in proportion."""
+RUN_COMPONENTS, LONG_ROWS = 16, 4000
+"""A run has this many, or twice as many on a long table, where detail gains more than averaging."""
+ROWS_EACH = 60
+"""A table needs this many rows for each component of a run, and the first step reads no more."""
+STEPS, STEP_ROWS = 8, 10_000
+"""The last step reads this many rows. Those before only have to find the components, and read fewer."""
 FIRST_SPREAD, PRIOR_SPREAD = 0.1, 0.02
 """Shares of the single Gaussian's covariance: what a component starts with, and what its prior adds."""
 LEAST_VARIANCE = 1e-3
@@ -29,7 +30,12 @@ LEAST_VARIANCE = 1e-3
 
 
 def fit_mixture(
-    rows: Encoded, gaussian: Gaussian, width: int | None = None, *, runs: int = RUNS, seed: int = 0
+    rows: Encoded,
+    gaussian: Gaussian,
+    width: int | None = None,
+    *,
+    components: int = COMPONENTS,
+    seed: int = 0,
 ) -> Mixture:
     """gaussian : the single Gaussian of the same rows, whose columns are roughly standardised.
     width : mix over only this many columns. The later ones depend on them as in `gaussian`.
@@ -39,9 +45,9 @@ def fit_mixture(
         Z = np.where(are_ranged(Z), gaussian.condition(Z).draw(rng), Z)
     width = width or Z.shape[1]
     rows, single = Encoded(Z[:, :width], weight / weight.mean()), gaussian.marginal(width)
-    weights, means, covariances = map(
-        np.array, zip(*(_run(rows, single, rng) for _ in range(runs)), strict=True)
-    )
+    count = min(RUN_COMPONENTS * (2 if len(Z) >= LONG_ROWS else 1), components)
+    runs = [_run(rows, single, count, rng) for _ in range(components // count)]
+    weights, means, covariances = map(np.array, zip(*runs, strict=True))
     slopes = np.hstack([np.eye(width), gaussian.regression(width)[0]])
     noise = gaussian.covariance - slopes.T @ single.covariance @ slopes
     return Mixture(
@@ -49,9 +55,11 @@ def fit_mixture(
     )
 
 
-def _run(rows: Encoded, single: Gaussian, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+def _run(
+    rows: Encoded, single: Gaussian, most: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
     Z, weight = rows
-    count = int(np.clip(len(Z) // ROWS_EACH, 1, COMPONENTS))
+    count = int(np.clip(len(Z) // ROWS_EACH, 1, most))
     sizes = np.geomspace(min(len(Z), count * ROWS_EACH), min(len(Z), STEP_ROWS), STEPS).round().astype(int)
     means = _starts(single.condition(Z[random_rows(len(Z), sizes[0], rng)]).mean, count, rng)
     first = FIRST_SPREAD * single.covariance + LEAST_VARIANCE * np.eye(Z.shape[1])
@@ -78,19 +86,17 @@ def _solve(sums: ComponentSums, means: Floats, single: Gaussian, fewest: float) 
     A component of under `fewest` rows, by weight or by effective count, could give them away. It loses its
     weight and becomes `single`.
     """
-    width = len(single.mean)
+    count, width = means.shape
+    weights, new_means = np.zeros(count), np.tile(single.mean, (count, 1))
+    covariances = np.tile(single.covariance, (count, 1, 1))
     is_kept = (sums.rows >= fewest) & (sums.rows**2 >= fewest * sums.squared_rows)
-    weights = np.full(len(means), 0.0 if is_kept.any() else 1 / len(means))
-    new_means, covariances = (
-        np.tile(single.mean, (len(means), 1)),
-        np.tile(single.covariance, (len(means), 1, 1)),
-    )
-    if is_kept.any():
-        rows, _, total, squares = (part[is_kept] for part in sums)
-        moves = total / rows[:, None]
-        scatters = squares - total[:, :, None] * moves[:, None]
-        prior = scatters.sum(axis=0) / rows.sum() + PRIOR_SPREAD * single.covariance
-        prior += LEAST_VARIANCE * np.eye(width)
-        weights[is_kept], new_means[is_kept] = rows / rows.sum(), means[is_kept] + moves
-        covariances[is_kept] = (scatters + width * prior) / (rows + width)[:, None, None]
+    if not is_kept.any():
+        return weights + 1 / count, new_means, covariances
+    rows, _, total, squares = (part[is_kept] for part in sums)
+    moves = total / rows[:, None]
+    scatters = squares - total[:, :, None] * moves[:, None]
+    prior = scatters.sum(axis=0) / rows.sum() + PRIOR_SPREAD * single.covariance
+    prior += LEAST_VARIANCE * np.eye(width)
+    weights[is_kept], new_means[is_kept] = rows / rows.sum(), means[is_kept] + moves
+    covariances[is_kept] = (scatters + width * prior) / (rows + width)[:, None, None]
     return weights, new_means, covariances

@@ -10,7 +10,7 @@ from nanlearn.beliefs.em import BLOCK_CELLS, condensed, fit_gaussian_chunks
 from nanlearn.beliefs.encoder import Encoder, fit_encoder
 from nanlearn.beliefs.factor import RANK_ROWS, Factor, fit_factor, initial_factor
 from nanlearn.beliefs.margins import Margins
-from nanlearn.beliefs.mixture_em import MIXED_ROWS, fit_mixture
+from nanlearn.beliefs.mixture_em import STEP_ROWS, fit_mixture
 from nanlearn.beliefs.self_masking_em import fit_self_masking
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
 from nanlearn.core.chunks import Chunks, InMemory, in_memory
@@ -156,6 +156,6 @@ def fit_distribution(
         return fit_self_masking(encoded(), gaussian, encoder.width, shrinkage)
     if mechanism == "mixture" and encoder.n_quantities:
         # Only quantities are mixed. Indicators would spend the components on telling levels apart.
-        rows = _encode(data[random_rows(len(data), MIXED_ROWS)], encoder, target)
+        rows = _encode(data[random_rows(len(data), STEP_ROWS)], encoder, target)
         return fit_mixture(rows, gaussian, encoder.n_quantities)
     return gaussian

@@ -10,7 +10,7 @@ import numpy as np
 
 from nanlearn.beliefs.em import fit_gaussian
 from nanlearn.beliefs.mixture import Mixture
-from nanlearn.beliefs.mixture_em import RUNS, fit_mixture
+from nanlearn.beliefs.mixture_em import COMPONENTS, fit_mixture
 from nanlearn.beliefs.profile import TableProfile
 from nanlearn.beliefs.sums import Encoded
 from nanlearn.core.data import Floats, Ints
@@ -51,7 +51,7 @@ class MixtureHead:
         return self.scores(given), self.base.variance(given)
 
 
-def mixture_stages(training: Training, base: LinearHead, *, runs: int = RUNS) -> Stages:
+def mixture_stages(training: Training, base: LinearHead, *, components: int = COMPONENTS) -> Stages:
     """The direct columns are the quantities that matter most to `base`."""
     (given, y, weight), n_quantities = training.sample, training.fit.model.encoder.n_quantities
     if not n_quantities:
@@ -62,7 +62,7 @@ def mixture_stages(training: Training, base: LinearHead, *, runs: int = RUNS) ->
     spread = max(float(rest.std()), 1e-9)
     Z, some = np.hstack([cells, rest / spread, y[:, None] - rest]), random_rows(len(y), GAUSSIAN_ROWS)
     single = fit_gaussian(Z[some], weight[some])
-    joint = fit_mixture(Encoded(Z, weight), single, runs=runs, seed=training.seed)
+    joint = fit_mixture(Encoded(Z, weight), single, components=components, seed=training.seed)
     yield Stage.of(MixtureHead(base, direct, spread, joint))
 
 
