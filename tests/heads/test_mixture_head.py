@@ -3,12 +3,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from nanlearn.beliefs.model import BeliefSpec, fit_beliefs
+from nanlearn.beliefs.profile import profile_table
 from nanlearn.core.data import Dataset, Rows
 from nanlearn.core.gaps import bounded
-from nanlearn.families import SquaredError, Task
+from nanlearn.families import Binary, SquaredError, Task
 from nanlearn.heads.head import ConditionedRows, Training
 from nanlearn.heads.linear import linear_stages
-from nanlearn.heads.mixture import MOST_DIRECT, mixture_stages
+from nanlearn.heads.mixture import MIXTURE, MOST_DIRECT, mixture_stages
 
 
 def predictor(X, y, levels, mechanism="random"):
@@ -55,3 +56,22 @@ def test_the_quantities_beyond_those_it_mixes_still_count():
 def test_without_quantities_it_is_the_linear_head():
     X, y = bent_table(np.random.default_rng(0), 500)
     assert np.ptp(predictor(X[:, 2:], y, (3,))(Rows(X[:, 2:]))) == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "rate", "power", "family", "suits"),
+    [
+        (1000, 0.3, 2, SquaredError(), True),
+        (100, 0.3, 2, SquaredError(), False),
+        (1000, 0.01, 2, SquaredError(), False),
+        (1000, 0.3, 1, SquaredError(), False),
+        (1000, 0.3, 2, Binary(), False),
+    ],
+)
+def test_it_suits_regressions_with_many_gaps_in_columns_that_are_not_normal(
+    n_rows, rate, power, family, suits
+):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((n_rows, 5)) < rate, np.nan, rng.normal(size=(n_rows, 5)) ** power)
+    table = profile_table(Dataset(X, rng.random(n_rows), np.ones(n_rows)), (0,) * 5)
+    assert MIXTURE.suits(table, family) == suits

@@ -25,6 +25,11 @@ class TableProfile:
     gaps_per_row: float
     is_collinear: bool
 
+    @property
+    def suits_mixture(self) -> bool:
+        """Whether a mixture of Gaussians may repay its time. With few gaps, other heads find as much."""
+        return self.n_rows >= 150 and self.gaps_per_row >= 0.5 and not self.looks_normal
+
 
 def profile_table(data: Dataset, levels: tuple[int, ...]) -> TableProfile:
     sample = data[random_rows(len(data), PROFILED_ROWS)]

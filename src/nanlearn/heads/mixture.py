@@ -11,12 +11,10 @@ import numpy as np
 from nanlearn.beliefs.em import fit_gaussian
 from nanlearn.beliefs.mixture import Mixture
 from nanlearn.beliefs.mixture_em import COMPONENTS, fit_mixture
-from nanlearn.beliefs.profile import TableProfile
 from nanlearn.beliefs.sums import Encoded
 from nanlearn.core.data import Floats, Ints
 from nanlearn.core.gaps import are_bounded
 from nanlearn.core.samples import random_rows
-from nanlearn.families import Family
 from nanlearn.heads.head import ConditionedRows, Training
 from nanlearn.heads.linear import LinearHead
 from nanlearn.heads.spec import HeadSpec, Stage, Stages, Tier
@@ -75,8 +73,9 @@ def _inputs(given: ConditionedRows, base: LinearHead, direct: Ints) -> tuple[Flo
     return np.where(is_gap, np.nan, filled.take(direct, axis=1)), filled @ slopes
 
 
-def _suits(table: TableProfile, family: Family) -> bool:
-    return family.link == "identity" and not table.looks_normal and table.n_rows >= 150
-
-
-MIXTURE = HeadSpec("mixture", Tier.SMOOTH, mixture_stages, _suits)
+MIXTURE = HeadSpec(
+    "mixture",
+    Tier.SMOOTH,
+    mixture_stages,
+    lambda table, family: family.link == "identity" and table.suits_mixture,
+)
