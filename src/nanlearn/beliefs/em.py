@@ -14,6 +14,7 @@ from nanlearn.beliefs.ranges import are_ranged, has_ranges, truncate
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics, weighted_gram
 from nanlearn.core.chunks import CHUNK_CELLS, Chunks, InMemory, row_slices
 from nanlearn.core.data import Floats, Ints
+from nanlearn.core.gaps import with_fills
 
 TOLERANCE = 0.01
 """EM stops once a pass moves the typical parameter by this share of its standard error."""
@@ -120,16 +121,16 @@ def fit_gaussian_chunks(chunks: Chunks[Encoded], shrinkage: float = 0.0) -> Gaus
     if not width:
         return Gaussian(np.empty(0), np.empty((0, 0)))
     prior, laid_out = Prior.suited_to(marginals, shrinkage), chunks.map(_lay_out)
+    start = pack(Gaussian(marginals.mean, np.diag(marginals.variance)))
 
     def step(vector: Floats) -> Step:
         gaussian = unpack(vector, width)
-        sums = laid_out.sum(_statistics, gaussian)
+        sums = laid_out.sum(_first_statistics if vector is start else _statistics, gaussian)
         update = prior.solve(sums.given_all)
         objective = prior.objective(gaussian, sums.given_recorded) + sums.log_probability
         return Step(objective, pack(update), prior.change(gaussian, update))
 
-    start = Gaussian(marginals.mean, np.diag(marginals.variance))
-    return unpack(accelerate(step, pack(start), TOLERANCE, MAX_PASSES), width)
+    return unpack(accelerate(step, start, TOLERANCE, MAX_PASSES), width)
 
 
 def pack(gaussian: Gaussian) -> Floats:
@@ -158,9 +159,9 @@ def condense(Z: Floats, weight: Floats) -> Encoded:
     Those are sufficient statistics, so the EM fit is unchanged.
     """
     patterns, width = find_patterns(np.isnan(Z)), Z.shape[1]
+    frequent = (patterns.counts > 60 + 3 * width) & (width > 0)
     # A pattern's axes cost the cube of the width. In a pass, each of its gaps costs the width.
-    is_repaid = 2 * patterns.counts * (1 + patterns.masks.sum(axis=1)) > width**2
-    frequent = (patterns.counts > 100 + 8 * width) & is_repaid & (width > 0)
+    frequent[frequent] = 2 * patterns.counts[frequent] * (1 + patterns.masks[frequent].sum(axis=1)) > width**2
     if frequent.any() and has_ranges(Z):  # a truncated belief is not linear in its row
         frequent[patterns.of_row[are_ranged(Z).any(axis=1)]] = False
     if not frequent.any() and len(frequent) > len(Z) / 2:
@@ -180,14 +181,18 @@ def _weighted_sums(Z: Floats, weight: Floats) -> tuple[float, Floats, Floats]:
 
 
 def _sigma_points(weights: Floats, totals: Floats, squares: Floats) -> Encoded:
-    """For each pattern, its mean plus and minus each principal axis. Its gaps stay NaN."""
+    """For each pattern, the corners of a simplex along its principal axes. Its gaps stay NaN."""
     means, width = totals / weights[:, None], totals.shape[1]
     variances, axes = np.linalg.eigh(
         np.nan_to_num(squares / weights[:, None, None] - means[:, :, None] * means[:, None])
     )
-    steps = axes.transpose(0, 2, 1) * np.sqrt(np.maximum(variances, 0) * width)[:, :, None]
-    rows = means[:, None] + np.concatenate([steps, -steps], axis=1)
-    return Encoded(rows.reshape(-1, width), np.repeat(weights / (2 * width), 2 * width))
+    steps = axes.transpose(0, 2, 1) * np.sqrt(np.maximum(variances, 0))[:, :, None]
+    # Its columns have the mean 0 and the mean square 1, and are orthogonal.
+    corners = np.vstack(
+        [np.sqrt(width + 1) * np.eye(width) - (np.sqrt(width + 1) - 1) / width, -np.ones(width)]
+    )
+    rows = means[:, None] + corners @ steps
+    return Encoded(rows.reshape(-1, width), np.repeat(weights / (width + 1), width + 1))
 
 
 def belief_moments(
@@ -212,6 +217,21 @@ def _lay_out(chunk: Encoded) -> LaidOut:
     gappy = np.flatnonzero(np.bincount(layout.columns))
     squares = weighted_gram(*chunk) if len(gappy) < FEW_GAPPY * width else None
     return LaidOut(*chunk, layout, is_truncated, gappy, squares)
+
+
+def _first_statistics(chunk: LaidOut, independent: Gaussian) -> _Sums:
+    """As `_statistics`. Where the columns are independent, each gap has its column's mean and variance."""
+    if chunk.is_truncated:
+        return _statistics(chunk, independent)
+    variance = independent.covariance.diagonal()
+    filled, missing = with_fills(chunk.Z, independent.mean), chunk.weight.dot(np.isnan(chunk.Z))
+    moments = Moments(
+        chunk.weight.dot(filled),
+        chunk.squares_of(filled),
+        np.diag(missing * variance),
+        missing @ np.log(variance),
+    )
+    return _Sums(moments, moments, 0.0)
 
 
 def _statistics(chunk: LaidOut, gaussian: Gaussian) -> _Sums:

@@ -305,7 +305,11 @@ def _role_weights(bits: Ints, weight: Floats) -> Floats:
     ignorable, indicated = totals[0], totals[1]
     tag = SIGNATURE << (SIGNATURE_SHIFT - ROLE_SHIFT)
     for i in range(len(bits)):
+        n_with_roles = 0  # Most rows have none, and counting is faster than adding to each column.
         for j in range(bits.shape[1]):
+            role = (bits[i, j] >> ROLE_SHIFT) - tag
+            n_with_roles += (role == IGNORABLE) | (role == INDICATED)
+        for j in range(bits.shape[1] if n_with_roles else 0):
             role = (bits[i, j] >> ROLE_SHIFT) - tag
             ignorable[j] += weight[i] * (role == IGNORABLE)
             indicated[j] += weight[i] * (role == INDICATED)

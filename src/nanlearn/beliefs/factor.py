@@ -13,6 +13,7 @@ from nanlearn.beliefs.ranges import are_ranged, has_ranges, range_ends
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
 from nanlearn.core.chunks import Chunks
 from nanlearn.core.data import Bools, Floats, Ints
+from nanlearn.core.gaps import with_fills
 from nanlearn.core.jit import kernel
 from nanlearn.core.samples import random_rows
 from nanlearn.core.truncated import truncated_moments
@@ -62,7 +63,7 @@ class Factor:
 
     def posterior(self, Z: Floats) -> _Posterior:
         gaps, rank = np.isnan(Z), self.loadings.shape[1]
-        patterns, zero_filled = find_patterns(gaps), np.where(gaps, 0, Z)
+        patterns, zero_filled = find_patterns(gaps), with_fills(Z, 0.0)
         observed = (~patterns.masks).astype(float)
         offsets, precision = np.hsplit(observed @ self._cell_terms, [rank])
         covariance = np.linalg.inv(_from_triangles(precision, rank) + np.eye(rank))
@@ -75,8 +76,7 @@ class Factor:
         posterior = self.posterior(Z)
         filled = posterior.factors @ self.loadings.T
         filled += self.mean
-        np.copyto(filled, Z, where=Z == Z)
-        return FactorBelief(filled, posterior.patterns, posterior.covariance, self)
+        return FactorBelief(with_fills(Z, filled), posterior.patterns, posterior.covariance, self)
 
     def with_range_means(self, Z: Floats) -> Floats:
         """With each ranged gap as if recorded at its mean, given its range and the row's recorded cells.

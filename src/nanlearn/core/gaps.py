@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nanlearn.core.data import Bools, Floats
-from nanlearn.core.jit import kernel
+from nanlearn.core.jit import for_kernels, kernel
 
 PLAIN = 0
 """The kind of an empty cell. A column's codes for a gap are the kinds from 1."""
@@ -77,6 +77,27 @@ def _is_bounded(bits: Any) -> Any:
 
 is_bounded = kernel(_is_bounded)
 """For kernels, of one cell's bits."""
+
+
+def with_fills(values: Floats, fills: Floats | float) -> Floats:
+    """(n, d): a copy with `fills` in its gaps, from one row of them or from n.
+
+    `np.where` takes several times as long, as it mispredicts a branch at each gap.
+    """
+    if np.shape(fills) != values.shape:
+        fills = np.full((1, values.shape[1]), fills)
+    return _with_fills(for_kernels(values), for_kernels(np.asarray(fills)))
+
+
+@kernel
+def _with_fills(values: Floats, fills: Floats) -> Floats:
+    filled = np.empty(values.shape)
+    for i in range(len(values)):
+        own = min(i, len(fills) - 1)
+        for j in range(values.shape[1]):
+            x, fill = values[i, j], fills[own, j]
+            filled[i, j] = x if x == x else fill
+    return filled
 
 
 def limits_of(values: Floats) -> Floats:

@@ -22,7 +22,7 @@ from nanlearn.beliefs.self_masking import AT_RANDOM, SelfMasking
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
 from nanlearn.core.chunks import Chunks, merge, row_slices
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
-from nanlearn.core.gaps import are_bounded
+from nanlearn.core.gaps import are_bounded, with_fills
 from nanlearn.core.samples import random_rows
 from nanlearn.core.threads import thread_map
 from nanlearn.families import Task
@@ -90,7 +90,7 @@ def _look_normal(X: Floats) -> Bools:
         ties = np.sum(ordered[1:] == ordered[:-1], axis=0) / np.sum(ordered == ordered, axis=0)
         recorded = X == X
         n = recorded.sum(axis=0)
-        centred = np.where(recorded, X, 0)
+        centred = with_fills(X, 0.0)
         centred = (centred - centred.sum(axis=0) / n) * recorded
         centred /= np.abs(centred).max(axis=0)
         squares = centred * centred

@@ -15,7 +15,7 @@ from nanlearn.beliefs.belief import Belief
 from nanlearn.beliefs.encoder import ABSENT, QUANTITY, Encoder
 from nanlearn.beliefs.model import BeliefModel
 from nanlearn.core.data import Bools, Floats, Ints, Rows
-from nanlearn.core.gaps import are_bounded, limits_of
+from nanlearn.core.gaps import are_bounded, limits_of, with_fills
 from nanlearn.core.truncated import truncated_quantile
 from nanlearn.imputation.evidence import Evidence
 from nanlearn.imputation.links import LevelLink, QuantityLink
@@ -99,7 +99,8 @@ class Imputer:
         encoder, count = self.beliefs.encoder, self.beliefs.encoder.n_quantities
         Z, unavailable, gaps = encoder.encode(rows), encoder.unavailable(rows), np.isnan(rows.values)
         belief = self.beliefs.distribution.condition(Z, unavailable)
-        fills = encoder.centre[:count] + encoder.scale[:count] * belief.mean[:, :count]
+        fills = belief.mean[:, :count] * encoder.scale[:count]
+        fills += encoder.centre[:count]
         if not np.array_equal(encoder.source[:count], np.arange(len(self.levels))):
             quantities, fills = fills, np.tile(self.fallback, (len(rows), 1))
             fills[:, encoder.source[:count]] = quantities
@@ -125,7 +126,7 @@ class Imputer:
                     fills[:, j] = link.margin.within(
                         link.margin.nearest_possible(fills[:, j]), fills[:, j], rows.values[:, j]
                     )
-        return np.where(gaps, fills, rows.values)
+        return with_fills(rows.values, fills)
 
     def draw(
         self, rows: Rows, parameters: ParameterDraw, rng: np.random.Generator, offsets: Floats

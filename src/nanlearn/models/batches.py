@@ -11,8 +11,8 @@ from nanlearn.core.data import Rows
 from nanlearn.core.jit import starts_interpreted
 from nanlearn.core.threads import thread_map
 
-# A quarter of a fit's chunk, as heads widen a row to hundreds of features.
-_CHUNK_CELLS = 2**15
+# Half of a fit's chunk, as heads widen a row to hundreds of features.
+_CHUNK_CELLS = 2**16
 
 
 @starts_interpreted

@@ -21,7 +21,7 @@ from nanlearn.core.threads import thread_map
 
 _PART_CELLS = 2**20
 """A scan of fewer is over before a thread has started."""
-_RUN_CELLS = 512
+_RUN_CELLS = 256
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ def side_by_side(columns: Columns | Sequence[Floats | Lookup]) -> Floats:
 
 def summarise(values: Floats) -> Floats:
     """(5, d): each column's NaNs, discarded cells and bounded cells, and its least and greatest value."""
-    values = for_kernels(values)
-    return _summarise(values, values.view(np.int64))
+    runs = _summarise(for_kernels(values)).reshape(5, -1, values.shape[1])
+    return np.vstack([runs[:3].sum(axis=1), runs[3].min(axis=0), runs[4].max(axis=0)])
 
 
 def surprises(values: Floats, bounds: Floats, watched: Bools) -> tuple[int, int, int]:
@@ -70,29 +70,37 @@ def surprises(values: Floats, bounds: Floats, watched: Bools) -> tuple[int, int,
 
 
 @kernel
-def _summarise(values: Floats, bits: Ints) -> Floats:
-    summary = np.zeros((5, values.shape[1]))
+def _run_length(values: Floats) -> int:
+    """The cells of a few whole rows. Scans take such a run as one row, since a short loop is slow."""
+    return values.shape[1] * max(min(len(values), _RUN_CELLS // values.shape[1]), 1)
+
+
+@kernel
+def _summarise(values: Floats) -> Floats:
+    """Of each place in a run."""
+    cells, run = values.ravel(), _run_length(values)
+    summary = np.zeros((5, run))
     gaps, discarded, bounded, low, high = summary[0], summary[1], summary[2], summary[3], summary[4]
     low[:], high[:] = np.inf, -np.inf
-    for i in range(values.shape[0]):
-        for j in range(values.shape[1]):
-            x, tag = values[i, j], bits[i, j]
-            gaps[j] += x != x
-            discarded[j] += (tag >> SIGNATURE_SHIFT == SIGNATURE) & (
+    for first in range(0, len(cells), run):
+        some = cells[first : first + run]
+        bits = some.view(np.int64)
+        for t in range(len(some)):
+            x, tag = some[t], bits[t]
+            gaps[t] += x != x
+            discarded[t] += (tag >> SIGNATURE_SHIFT == SIGNATURE) & (
                 tag >> KIND_SHIFT & N_KINDS - 1 == DISCARDED
             )
-            bounded[j] += is_bounded(tag)
-            low[j] = x if x < low[j] else low[j]
-            high[j] = x if x > high[j] else high[j]
+            bounded[t] += is_bounded(tag)
+            low[t] = x if x < low[t] else low[t]
+            high[t] = x if x > high[t] else high[t]
     return summary
 
 
 @kernel
 def _surprises(values: Floats, bounds: Floats, watched: Bools) -> tuple[int, int, int]:
-    """Takes several rows as one, since a short loop does not vectorise."""
     outside = gaps = bounded = 0
-    cells, width = values.ravel(), values.shape[1]
-    run = width * max(min(len(values), _RUN_CELLS // width), 1)
+    cells, width, run = values.ravel(), values.shape[1], _run_length(values)
     low, high, is_watched = np.empty(run), np.empty(run), np.empty(run, np.int64)
     for t in range(run):
         low[t], high[t], is_watched[t] = bounds[0, t % width], bounds[1, t % width], watched[t % width]
