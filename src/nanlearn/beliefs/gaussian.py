@@ -6,11 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from nanlearn.beliefs.blocks import BlockBelief
-from nanlearn.beliefs.kernel import Layout, fill, invert_blocks, lay_out
+from nanlearn.beliefs.kernel import Layout, fill, inverse_triangle, invert_blocks, lay_out
 from nanlearn.beliefs.ranges import has_ranges, truncate
 from nanlearn.core.data import Bools, Floats
-
-_SMALL_TRIANGLE = 32
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Gaussian:
 
     @cached_property
     def whitener(self) -> Floats:
-        return _inverse_triangle(self.root)
+        return inverse_triangle(self.root)
 
     @cached_property
     def precision(self) -> Floats:
@@ -64,14 +62,3 @@ class Gaussian:
         """Slopes and intercepts of the later columns on the first `width`."""
         slopes = np.linalg.solve(self.covariance[:width, :width], self.covariance[:width, width:])
         return slopes, self.mean[width:] - self.mean[:width] @ slopes
-
-
-def _inverse_triangle(lower: Floats) -> Floats:
-    """By halves. NumPy's inverse would not use the zeros, and SciPy is slow to import."""
-    if len(lower) <= _SMALL_TRIANGLE:
-        return np.linalg.inv(lower)
-    half, inverse = len(lower) // 2, np.zeros(lower.shape)
-    top = inverse[:half, :half] = _inverse_triangle(lower[:half, :half])
-    bottom = inverse[half:, half:] = _inverse_triangle(lower[half:, half:])
-    inverse[half:, :half] = -bottom @ (lower[half:, :half] @ top)
-    return inverse

@@ -21,6 +21,7 @@ LARGEST_SWEPT = 200
 """Beyond this size eight blocks no longer fit in the cache, and LAPACK is faster."""
 PANEL = 4
 """Pivots whose updates are applied in one pass over a block. `_sweep_lanes` is unrolled for four."""
+_SMALL_TRIANGLE = 32
 
 
 class Layout(NamedTuple):
@@ -55,10 +56,21 @@ def invert_blocks(precision: Floats, layout: Layout) -> tuple[Floats, Floats]:
     blocks, log_det = np.empty(offsets[-1]), np.zeros(len(starts) - 1)
     for b in _sweep(precision, starts, columns, offsets, blocks, log_det):
         gaps = columns[starts[b] : starts[b + 1]]
-        block = precision[np.ix_(gaps, gaps)]
-        blocks[offsets[b] : offsets[b + 1]] = np.linalg.inv(block).ravel()
-        log_det[b] = -2 * np.log(np.linalg.cholesky(block).diagonal()).sum()
+        whitener = inverse_triangle(np.linalg.cholesky(precision.take(gaps, 0).take(gaps, 1)))
+        blocks[offsets[b] : offsets[b + 1]] = (whitener.T @ whitener).ravel()
+        log_det[b] = 2 * np.log(whitener.diagonal()).sum()
     return blocks, log_det
+
+
+def inverse_triangle(lower: Floats) -> Floats:
+    """By halves. NumPy's inverse would not use the zeros, and SciPy is slow to import."""
+    if len(lower) <= _SMALL_TRIANGLE:
+        return np.linalg.inv(lower)
+    half, inverse = len(lower) // 2, np.zeros(lower.shape)
+    top = inverse[:half, :half] = inverse_triangle(lower[:half, :half])
+    bottom = inverse[half:, half:] = inverse_triangle(lower[half:, half:])
+    inverse[half:, :half] = -bottom @ (lower[half:, :half] @ top)
+    return inverse
 
 
 def fill(Z: Floats, mean: Floats, precision: Floats, layout: Layout, blocks: Floats) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from nanlearn.beliefs.model import BeliefModel
+from nanlearn.beliefs.patterns import find_patterns
 from nanlearn.core.chunks import row_slices
 from nanlearn.core.data import Bools, Floats, Ints, Rows
 from nanlearn.core.progress import report_progress
@@ -120,13 +121,17 @@ def _corrections(beliefs: BeliefModel, rows: Rows, arrivals: Ints, gains: Floats
         beliefs.distribution.covariance,
     )
 
-    def of_row(i: int) -> Floats:
-        if not len(known := np.flatnonzero(~np.isnan(centred[i]))):
-            return np.zeros(len(gains))
-        own = covariance[np.ix_(known, known)], centred[i, known], beliefs.encoder.source[known]
-        return order_correction(arrivals, gains[..., i], *own)
+    patterns, corrections = find_patterns(np.isnan(centred)), np.zeros((len(rows), len(gains)))
 
-    return np.array(thread_map(of_row, range(len(rows))))
+    def correct(pattern: int) -> None:
+        """Rows that know the same columns share most of the work."""
+        if len(known := np.flatnonzero(~patterns.masks[pattern])):
+            at = np.flatnonzero(patterns.of_row == pattern)
+            own = covariance[np.ix_(known, known)], centred[np.ix_(at, known)], beliefs.encoder.source[known]
+            corrections[at] = order_correction(arrivals, gains[..., at], *own)
+
+    thread_map(correct, range(len(patterns.masks)))
+    return corrections
 
 
 def _predictions(model: Model, rows: Rows, followed: Ints, known: Bools) -> Floats:

@@ -58,33 +58,37 @@ def sampled_coalitions(d: int, budget: int = BUDGET) -> Coalitions:
     return Coalitions(distinct.masks, after, before, np.full(steps.shape, 1 / len(arrivals)), arrivals)
 
 
-def order_correction(arrivals: Ints, gains: Floats, covariance: Floats, z: Floats, player: Ints) -> Floats:
-    """(d,), summing to 0: what to add to one row's mean `gains`, (d, P), for the luck of its few orders.
+def order_correction(arrivals: Ints, gains: Floats, covariance: Floats, Z: Floats, player: Ints) -> Floats:
+    """(n, d): what to add to each row's mean `gains`, (d, P, n), for the luck of its orders. It sums to 0.
 
     Among columns that say the same thing, whichever comes first takes the credit. A linear model of Gaussian
     columns shows the same luck, and is cheap to average over many orders. So it is fitted to the gains, and
     serves as a control variate.
 
-    z, player : (D,), the row's known encoded columns, centred, and the table column of each.
+    Z : (n, D), the encoded columns that these rows know, centred. player : (D,), the table column of each.
     """
-    d, width = len(gains), len(z)
+    d, width = len(gains), Z.shape[1]
     covariance = covariance + 1e-6 * np.eye(width)
-    order, factors, surprises = _innovations(arrivals, covariance, z, player)
-    # How far each player moves the expected row, in each order.
-    moves = np.take_along_axis(factors * surprises[:, None], order.argsort()[:, :, None], axis=1)
-    moves = (player[order][:, None] == np.arange(d)[:, None]) @ moves.swapaxes(1, 2)
-    inputs = moves.reshape(-1, width)
-    gram = inputs.T @ inputs
-    ridge = RIDGE * np.trace(gram) / width + 1e-300
-    slopes = np.linalg.solve(gram + ridge * np.eye(width), inputs.T @ gains.T.ravel())
+    order, factors, surprises = _innovations(arrivals, covariance, Z, player)
+    factors = np.take_along_axis(factors, order.argsort()[:, :, None], axis=1).swapaxes(1, 2)
+    is_own = player[order][:, None] == np.arange(d)[:, None]
+    slopes, expected = np.empty(Z.shape), np.empty((len(Z), d))
+    for i in range(len(Z)):
+        # How far each player moves the expected row, in each order.
+        moves = (is_own * surprises[:, i, None]) @ factors
+        inputs = moves.reshape(-1, width)
+        gram = inputs.T @ inputs
+        ridge = RIDGE * np.trace(gram) / width + 1e-300
+        slopes[i] = np.linalg.solve(gram + ridge * np.eye(width), inputs.T @ gains[..., i].T.ravel())
+        expected[i] = moves.mean(axis=0) @ slopes[i]
 
     many = _arrivals(d, int(np.clip(CORRECTION_CELLS / (2 * width**2), *CORRECTION_PAIRS)), seed=1)
-    order, factors, surprises = _innovations(many, covariance, z, player)
-    steps = (slopes[order][:, None] @ factors)[:, 0] * surprises
-    correction = (
-        np.bincount(player[order].ravel(), steps.ravel(), d) / len(many) - moves.mean(axis=0) @ slopes
-    )
-    return correction - correction.sum() * np.abs(correction) / (np.abs(correction).sum() or 1)
+    order, factors, surprises = _innovations(many, covariance, Z, player)
+    steps = (slopes[:, order].swapaxes(0, 1) @ factors * surprises).swapaxes(0, 1)
+    totals = [np.bincount(player[order].ravel(), own.ravel(), d) for own in steps]
+    correction = np.array(totals) / len(many) - expected
+    sizes = np.abs(correction).sum(axis=1, keepdims=True)
+    return correction - correction.sum(axis=1, keepdims=True) * np.abs(correction) / np.where(sizes, sizes, 1)
 
 
 def _arrivals(d: int, n_pairs: int, seed: int) -> Ints:
@@ -92,13 +96,13 @@ def _arrivals(d: int, n_pairs: int, seed: int) -> Ints:
     return np.concatenate([arrivals, d - 1 - arrivals])
 
 
-def _innovations(arrivals: Ints, covariance: Floats, z: Floats, player: Ints) -> tuple[Ints, Floats, Floats]:
-    """In each order: the columns, their covariance's Cholesky factor L, and L⁻¹z, each one's surprise."""
-    order = arrivals[:, player].argsort(axis=1, kind="stable")
-    # With z as a last row and column, the factor's last row is L⁻¹z.
-    bordered, index = (
-        np.block([[covariance, z[:, None]], [z, 1e40]]),
-        np.insert(order, len(z), len(z), axis=1),
-    )
-    factors = np.linalg.cholesky(np.array([bordered.take(each, 0).take(each, 1) for each in index]))
-    return order, factors[:, :-1, :-1], factors[:, -1, :-1]
+def _innovations(arrivals: Ints, covariance: Floats, Z: Floats, player: Ints) -> tuple[Ints, Floats, Floats]:
+    """In each order: the columns, their covariance's Cholesky factor L, and each row's surprises, L⁻¹z."""
+    order, (n, width) = arrivals[:, player].argsort(axis=1, kind="stable"), Z.shape
+    # With the rows as a border, the factor's last rows are their surprises.
+    bordered, border = np.block([[covariance, Z.T], [Z, 1e40 * np.eye(n)]]), width + np.arange(n)
+    factors = np.empty((len(order), width + n, width))
+    for factor, columns in zip(factors, order, strict=True):
+        index = np.append(columns, border)
+        factor[:] = np.linalg.cholesky(bordered.take(index, 0).take(index, 1))[:, :width]
+    return order, factors[:, :width], factors[:, width:]
