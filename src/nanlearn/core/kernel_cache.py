@@ -23,6 +23,7 @@ import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import user_cache_dir
 
@@ -40,7 +41,8 @@ class KernelCache(NullCache):
         return any(map(os.path.exists, self._paths(signature)))
 
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
-        context.refresh()
+        # numba's own cache would also import all that compiling needs, which is a fifth of a short command.
+        rtsys.initialize(context)
         for path in self._paths(signature):
             with suppress(OSError, zlib.error):  # zlib's checksum catches a damaged file
                 return CompileResult._rebuild(context, *pickle.loads(zlib.decompress(path.read_bytes())))

@@ -173,7 +173,9 @@ def _advance(
     (n_tests, d), bits = is_raised.shape, values.view(np.int64)
     evidence, n_events, n_trials = state[EVIDENCE].ravel(), state[EVENTS].ravel(), state[TRIALS].ravel()
     losses, usual_wins, lows, highs = gains[0].ravel(), gains[1].ravel(), ranges[0].ravel(), ranges[1].ravel()
-    goals = np.where(is_raised, floor, threshold).ravel()
+    goals = np.empty(n_tests * d)
+    for t in range(len(goals)):  # A kernel that used `np.where` would import SciPy on being loaded.
+        goals[t] = floor if is_raised[t // d, t % d] else threshold
     seen, wins = np.empty((n_tests, d)), usual_wins.copy()
     flat = seen.ravel()
     for i in range(len(values)):

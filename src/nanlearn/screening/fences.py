@@ -230,13 +230,13 @@ def _most_correlated(values: Floats, others: Floats | None) -> tuple[Ints, Float
 def _outside(values: Floats, bounds: Floats) -> Ints:
     """The flat positions of the values beyond their column's `bounds`, (2, d)."""
     (n, d), low, high = values.shape, bounds[0], bounds[1]
-    counts, found = np.zeros(n, np.int64), 0
+    counts, total, found = np.zeros(n, np.int64), 0, 0
     for i in range(n):
         count = 0
         for j in range(d):
             count += (values[i, j] < low[j]) | (values[i, j] > high[j])
-        counts[i] = count
-    positions = np.empty(counts.sum(), np.int64)
+        counts[i], total = count, total + count
+    positions = np.empty(total, np.int64)
     for i in range(n):
         for j in range(d if counts[i] else 0):
             if values[i, j] < low[j] or values[i, j] > high[j]:

@@ -20,6 +20,7 @@ from nanlearn.core.gaps import (
     never_negative,
     roles_of,
 )
+from nanlearn.core.jit import starts_interpreted
 from nanlearn.screening.change import Tests, make_tests
 from nanlearn.screening.fences import FarCells, Fences
 from nanlearn.screening.reference import Reference
@@ -237,6 +238,7 @@ class Schema:
             cells[:, skip.column] |= (values if filled is None else filled)[:, skip.decider] == skip.value
         return cells & np.isnan(values)
 
+    @starts_interpreted
     def flags(self, table: Any, unavailable: Any = None) -> list[str]:
         """For each row, what about it training never showed, or "".
 
