@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nanlearn.beliefs.margins import SLOPES, Margins, fit_margins
 from nanlearn.beliefs.ranges import ranged
 from nanlearn.beliefs.sums import Encoded, Marginals, marginal_statistics
-from nanlearn.core.chunks import Chunks, in_memory
+from nanlearn.core.chunks import Chunks, even_slices, in_memory
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
 from nanlearn.core.gaps import (
     IGNORABLE,
@@ -34,7 +34,8 @@ QUANTITY = -2
 ABSENT = -1
 FIRST_KIND = -3
 """The state of a gap of kind k (see `core.gaps`) is `FIRST_KIND - k`."""
-KNOT_ROWS = 20_000
+KNOT_ROWS, KNOT_CELLS = 20_000, 2**18
+"""Margins are fitted on this many rows, and on this many cells at a time."""
 FARTHEST = 1e9
 """Standard deviations. Farther values would overflow on their way through a head."""
 SAFE_SIZE = 1e60
@@ -212,7 +213,12 @@ def fit_encoder(
     knots = offsets = np.empty((len(quantities), 0))
     if margins != "linear" and len(quantities):
         some = random_rows(len(X), KNOT_ROWS)
-        knots, offsets = fit_margins(margins, X[some][:, quantities], weight[some], centre, scale)
+        knots, offsets = np.hstack(
+            [
+                fit_margins(margins, X[np.ix_(some, quantities[k])], weight[some], centre[k], scale[k])
+                for k in even_slices(len(quantities), KNOT_CELLS // len(some))
+            ]
+        )
     return Encoder(
         np.append(quantities, source).astype(np.int64),
         np.append(np.full(len(quantities), QUANTITY), state).astype(np.int64),

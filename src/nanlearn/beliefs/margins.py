@@ -106,7 +106,8 @@ def suits_logarithm(values: Floats) -> bool:
     if not len(values) or values.min() <= 0:
         return False
     centred = values / values.mean() - 1
-    return bool(np.mean(centred**3) > LOG_SKEWNESS * np.mean(centred**2) ** 1.5)
+    squares = centred * centred
+    return bool(np.mean(squares * centred) > LOG_SKEWNESS * np.mean(squares) ** 1.5)
 
 
 def _logarithm(values: Floats, weight: Floats, centre: float, scale: float) -> Floats:

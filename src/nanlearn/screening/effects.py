@@ -3,6 +3,7 @@
 import numpy as np
 
 from nanlearn.core.data import Bools, Dataset, Floats, Ints
+from nanlearn.core.gaps import with_fills
 from nanlearn.core.privacy import MANY_LEVELS
 from nanlearn.screening.ranks import by_column, unit_ranks
 
@@ -29,7 +30,7 @@ def residuals(data: Dataset, levels: Ints, n_classes: int) -> Floats:
     read = np.flatnonzero((levels >= 0) & (levels <= MANY_LEVELS))
     features = data.X[:, read]
     for k in np.flatnonzero(levels[read]):
-        states = np.nan_to_num(features[:, k], nan=-1).astype(np.int64) + 1
+        states = np.fmax(features[:, k], -1).astype(np.int64) + 1
         features[:, k] = (np.bincount(states, targets[:, 0]) / (np.bincount(states) + _PRIOR_ROWS))[states]
     features = _standardised(features, _FARTHEST)
     relevance = np.abs(features.T @ targets).max(axis=1)
@@ -107,7 +108,7 @@ def _standardised(columns: Floats, farthest: float) -> Floats:
     """With 0 in the gaps."""
     recorded = ~np.isnan(columns)
     n = np.maximum(recorded.sum(axis=0), 1)
-    scaled = np.where(recorded, columns, 0)
+    scaled = with_fills(columns, 0.0)
     scaled = scaled / np.maximum(np.abs(scaled).max(axis=0, initial=0), np.finfo(float).tiny)
     centred = (scaled - scaled.sum(axis=0) / n) * recorded
     sd = np.sqrt((centred**2).sum(axis=0) / n)

@@ -104,9 +104,10 @@ def with_skips(schema: Schema, data: Dataset) -> Schema:
 
 def _with_worded_gaps(schema: Schema, X: Floats) -> Schema:
     """Each kind of gap that was read from a word, such as "refused", becomes a code of its column."""
-    kinds, columns = kinds_of(X), list(schema.columns)
-    for j in np.flatnonzero(kinds.max(axis=0) >= REFUSED):
-        names = (name for kind, name in KIND_NAMES.items() if kind in kinds[:, j])
+    gaps, columns = np.flatnonzero(np.isnan(X)), list(schema.columns)
+    kinds, places = kinds_of(X.take(gaps)), gaps % len(columns)
+    for j in np.unique(places[kinds >= REFUSED]):
+        names = (name for kind, name in KIND_NAMES.items() if kind in kinds[places == j])
         columns[j] = replace(
             columns[j], missing_codes=tuple(dict.fromkeys([*columns[j].missing_codes, *names]))
         )

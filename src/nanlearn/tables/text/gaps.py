@@ -102,6 +102,8 @@ def filled_sample(text: pa.Array, words: frozenset[str]) -> pa.Array:
 
 def words_that_are_levels(text: pa.Array) -> tuple[str, ...]:
     """Among two-letter codes, such as those of countries, "NA" is one more code."""
+    if not has_bytes(text, b"NA"):
+        return ()
     for part in (text[:64], text):  # The first cells rule most columns out.
         values = pc.utf8_trim_whitespace(pc.unique(part))
         others = blank(values, ANYWHERE)[0].drop_null()
