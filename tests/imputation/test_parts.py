@@ -6,6 +6,7 @@ from scipy import stats
 from nanlearn.core.gaps import bounded
 from nanlearn.core.truncated import truncated_moments, truncated_quantile
 from nanlearn.imputation.forest import grow_trees, weighted_sum
+from nanlearn.imputation.links import Prediction, fit_quantity_link
 from nanlearn.imputation.margin import fit_margin
 
 LOW, HIGH = np.array([[-np.inf, 0.5], [1, np.inf], [-1, 2], [-np.inf, -12], [9, 9.5], [-np.inf, np.inf]]).T
@@ -23,6 +24,30 @@ def test_a_margin_shares_out_the_cells_below_limits_that_differ():
     margin = fit_margin(np.where(x < limits, bounded(limits, True), x), np.ones(20_000), 20_000)
     scores = np.array([-1, -0.5, 0, 1, 2])
     assert_allclose(margin.value_at(scores), np.exp(scores), rtol=0.05)
+
+
+def scale(scores):
+    return 1.0 * np.digitize(scores, [-0.8, 0, 0.8])
+
+
+@pytest.mark.parametrize(
+    ("shape", "highest"),
+    [
+        (scale, 4),
+        (lambda x: -scale(x), -4),
+        (lambda x: np.minimum(x, 0), 1),
+        (lambda x: np.minimum(x, 0), bounded(1, False)),
+        (lambda x: np.where(x < -1, bounded(2, True), scale(x)), 4),
+    ],
+    ids=["top of a scale", "bottom of a scale", "past a pile", "bounded past a pile", "scale with bounds"],
+)
+def test_three_cells_past_the_end_of_a_margin_do_not_loosen_its_link(shape, highest):
+    guess, noise = np.random.default_rng(0).normal(size=(2, 400)) * [[0.8], [0.6]]
+    cells, weight = shape(guess + noise), np.ones(400)
+    cells[np.argsort(guess + noise)[-3:]] = highest
+    prediction = Prediction(guess, 0.6 * weight, guess)
+    link, _ = fit_quantity_link(fit_margin(cells, weight, 400), 0, 1, prediction, cells, weight)
+    assert link.normal(prediction)[1].mean() == pytest.approx(0.6, abs=0.08)
 
 
 def test_trees_are_honest_out_of_bag_and_add_up():

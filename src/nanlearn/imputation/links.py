@@ -73,10 +73,13 @@ class QuantityLink:
         return _normal(self.bases(prediction), self.parameters)
 
     def score_range(self, cells: Floats) -> tuple[Floats, Floats]:
-        """The scores that recorded or bounded cells leave possible. Any, for another gap."""
-        low, high = np.where(np.isnan(cells), limits_of(cells), cells)
-        low, high = self.margin.score_of(low, "left"), self.margin.score_of(high, "right")
-        return np.minimum(low, self.margin.scores[-1]), np.maximum(high, self.margin.scores[0])
+        """The scores that recorded or bounded cells leave possible. Any, for another gap.
+
+        A margin leaves out values of very few rows. A cell past its end counts as that end, which may be a
+        pile: as the farthest score, it would outweigh dozens of rows.
+        """
+        low, high = np.where(np.isnan(cells), limits_of(cells), cells).clip(*self.margin.values[[0, -1]])
+        return self.margin.score_of(low, "left"), self.margin.score_of(high, "right")
 
     def quantile(self, mean: Floats, sd: Floats, cells: Floats, shares: Floats) -> Floats:
         """Of the gaps `cells`, whose scores have this mean and sd. The arguments broadcast."""
