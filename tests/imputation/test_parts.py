@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,7 +9,7 @@ from nanlearn.core.gaps import bounded
 from nanlearn.core.truncated import truncated_moments, truncated_quantile
 from nanlearn.imputation.forest import grow_trees, weighted_sum
 from nanlearn.imputation.links import Prediction, fit_quantity_link
-from nanlearn.imputation.margin import fit_margin
+from nanlearn.imputation.margin import Margin, fit_margin
 
 LOW, HIGH = np.array([[-np.inf, 0.5], [1, np.inf], [-1, 2], [-np.inf, -12], [9, 9.5], [-np.inf, np.inf]]).T
 
@@ -48,6 +50,19 @@ def test_three_cells_past_the_end_of_a_margin_do_not_loosen_its_link(shape, high
     prediction = Prediction(guess, 0.6 * weight, guess)
     link, _ = fit_quantity_link(fit_margin(cells, weight, 400), 0, 1, prediction, cells, weight)
     assert link.normal(prediction)[1].mean() == pytest.approx(0.6, abs=0.08)
+
+
+def test_a_skewed_column_is_straightened_with_one_look_up_of_each_end_of_its_cells():
+    rng = np.random.default_rng(0)
+    guess, weight = rng.exponential(size=2000), np.ones(2000)
+    cells, prediction = guess + 0.3 * rng.normal(size=2000), Prediction(guess, 0.3 * weight, guess)
+    margin = fit_margin(cells, weight, 2000)
+    with patch.object(Margin, "score_of", autospec=True, side_effect=Margin.score_of) as score_of:
+        link, _ = fit_quantity_link(margin, 0, 1, prediction, cells, weight)
+    assert score_of.call_count == 2
+    assert not np.allclose(link.margin.scores, margin.scores)
+    drawn = link.quantile(*link.normal(prediction), np.full(2000, np.nan), rng.random(2000))
+    assert stats.iqr(drawn - guess, scale="normal") == pytest.approx(0.3, rel=0.15)
 
 
 def test_trees_are_honest_out_of_bag_and_add_up():

@@ -48,6 +48,10 @@ class Evidence(NamedTuple):
         arrays = self.guesses[:, index], self.sd[index], self.filled[index], self.encoded[index]
         return Evidence(*arrays, self.n_quantities)
 
+    def without_other_cells(self) -> "Evidence":
+        """Enough for a link. The rest of the row is most of what there is to copy."""
+        return self._replace(filled=self.filled[:, :0], encoded=self.encoded[:, :0])
+
     @staticmethod
     def joined(parts: Sequence["Evidence"]) -> "Evidence":
         guesses, sd, filled, encoded, _ = zip(*parts, strict=True)

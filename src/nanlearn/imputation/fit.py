@@ -227,7 +227,8 @@ class _ColumnFitter:
         for k, pieces in enumerate(zip(*parts, strict=True)):
             j, known = int(columns[k]), is_known[order, k]
             fit = self._fit_category if self.levels[j] else self._fit_quantity
-            fits.append(fit(j, Evidence.joined(pieces).rows(known), order[known]))
+            needed = [piece.without_other_cells() if self.seed is None else piece for piece in pieces]
+            fits.append(fit(j, Evidence.joined(needed).rows(known), order[known]))
         return [fit for fit in fits if fit]
 
     def _fit_category(self, j: int, evidence: Evidence, rows: Ints) -> tuple[ColumnModel, float] | None:

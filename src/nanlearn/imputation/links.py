@@ -4,13 +4,12 @@ This does the job of predictive mean matching, which copies the value of a train
 prediction. A link gives the same spread and shape, and keeps no row.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nanlearn.core.data import Floats, Ints
-from nanlearn.core.gaps import limits_of
 from nanlearn.core.newton import Evaluation, maximise
 from nanlearn.core.truncated import truncated_moments, truncated_quantile
 from nanlearn.imputation.margin import Margin
@@ -72,18 +71,9 @@ class QuantityLink:
         """The score's mean and sd."""
         return _normal(self.bases(prediction), self.parameters)
 
-    def score_range(self, cells: Floats) -> tuple[Floats, Floats]:
-        """The scores that recorded or bounded cells leave possible. Any, for another gap.
-
-        A margin leaves out values of very few rows. A cell past its end counts as that end, which may be a
-        pile: as the farthest score, it would outweigh dozens of rows.
-        """
-        low, high = np.where(np.isnan(cells), limits_of(cells), cells).clip(*self.margin.values[[0, -1]])
-        return self.margin.score_of(low, "left"), self.margin.score_of(high, "right")
-
     def quantile(self, mean: Floats, sd: Floats, cells: Floats, shares: Floats) -> Floats:
         """Of the gaps `cells`, whose scores have this mean and sd. The arguments broadcast."""
-        low, high = ((end - mean) / sd for end in self.score_range(cells))
+        low, high = ((end - mean) / sd for end in self.margin.score_range(self.margin.value_range(cells)))
         return self.margin.value_at(mean + sd * truncated_quantile(low, high, shares))
 
     def mean(self, prediction: Prediction, cells: Floats) -> Floats:
@@ -101,14 +91,24 @@ def fit_quantity_link(
     A skewed column may be normal, given the others, on a scale between its score and itself. So each of the
     `STRAIGHTENINGS` is tried, as in Box and Cox's method, until the likelihood clearly falls.
     """
-    low, high = margin.score_of(cells, "left"), margin.score_of(cells, "right")
-    exact = np.flatnonzero((low == high) & np.isfinite(low))
+    hinges, typical_sd = np.quantile(prediction.mean, HINGE_SHARES).round(2), float(prediction.sd.mean())
+    unfitted = QuantityLink(margin, centre, scale, hinges, typical_sd, np.zeros(len(PENALTIES)))
+    values = margin.value_range(cells)
+    low, high = scores = margin.score_range(values)
+    exact = np.flatnonzero(low == high)
     slopes = (margin.value_at(low[exact] + 1e-6) - cells[exact]) / (1e-6 * scale)
     is_skewed = len(exact) > 20 and np.std(np.log(slopes + 1e-3)) > SKEWED
+
+    def straightened(scores: Floats, values: Floats, share: float) -> Floats:
+        """With this share of the standardised value itself."""
+        return (1 - share) * scores + share * (values - centre) / scale
+
     best: tuple[float, QuantityLink, float] | None = None
     for share in STRAIGHTENINGS if is_skewed else STRAIGHTENINGS[:1]:
+        # The cells' scores straighten as the margin's do, which saves looking them up again.
+        line = replace(margin, scores=straightened(margin.scores, margin.values, share))
         objective, link, information = _fit_on_scale(
-            margin.straightened(share, centre, scale), centre, scale, prediction, cells, weight
+            replace(unfitted, margin=line), prediction, straightened(scores, values, share), weight
         )
         objective += float(weight[exact] @ np.log(1 - share + share * slopes))
         if best and not objective > best[0] - SLACK:
@@ -119,15 +119,15 @@ def fit_quantity_link(
 
 
 def _fit_on_scale(
-    margin: Margin, centre: float, scale: float, prediction: Prediction, cells: Floats, weight: Floats
+    link: QuantityLink, prediction: Prediction, score_range: Floats, weight: Floats
 ) -> tuple[float, QuantityLink, float]:
-    """The penalised log-likelihood of the scores, the link, and its information."""
-    hinges, typical_sd = np.quantile(prediction.mean, HINGE_SHARES).round(2), float(prediction.sd.mean())
-    link = QuantityLink(margin, centre, scale, hinges, typical_sd, np.zeros(len(PENALTIES)))
-    (by_mean, by_sd), (low, high) = link.bases(prediction), link.score_range(cells)
+    """The penalised log-likelihood of the scores, the `link` with its parameters, and its information."""
+    (by_mean, by_sd), (low, high) = link.bases(prediction), score_range
     ranges, n_mean = np.flatnonzero(high > low), by_mean.shape[1]
     known = np.where(high > low, 0, low)
     prior = np.eye(len(PENALTIES))[-1]  # the score's sd follows the belief's
+    exact, fixed = weight * (high <= low), np.diag(PENALTIES)
+    fixed[n_mean:, n_mean:] += by_sd.T @ (by_sd * 2 * exact[:, None])  # the same at every step
 
     def evaluate(parameters: Floats) -> Evaluation:
         """Its extra is the share of an exact score's information that each row gives."""
@@ -136,15 +136,15 @@ def _fit_on_scale(
         log_likelihood = -np.log(sd) - first**2 / 2
         ends = ((end[ranges] - mean[ranges]) / sd[ranges] for end in (low, high))
         log_likelihood[ranges], first[ranges], variance[ranges] = truncated_moments(*ends)
-        scores = np.hstack([by_mean * (first / sd)[:, None], by_sd * (first**2 + variance - 1)[:, None]])
+        slopes = (by_mean, first / sd), (by_sd, first**2 + variance - 1)
+        gradient = np.concatenate([(weight * slope) @ basis for basis, slope in slopes])
         # An exact score has Fisher's information. A range has the square of its gradient.
-        information = np.diag(PENALTIES) + scores[ranges].T @ (scores[ranges] * weight[ranges, None])
-        exact = weight * (high <= low)
+        scores = np.hstack([basis[ranges] * slope[ranges, None] for basis, slope in slopes])
+        information = fixed + scores.T @ (scores * weight[ranges, None])
         information[:n_mean, :n_mean] += by_mean.T @ (by_mean * (exact / sd**2)[:, None])
-        information[n_mean:, n_mean:] += by_sd.T @ (by_sd * 2 * exact[:, None])
         pull = PENALTIES * (parameters - prior)
         objective = weight @ log_likelihood - pull @ (parameters - prior) / 2
-        return Evaluation(objective, weight @ scores - pull, information, 1 - variance)
+        return Evaluation(objective, gradient - pull, information, 1 - variance)
 
     rough = known.copy()
     rough[ranges] = truncated_moments(low[ranges], high[ranges])[1]
@@ -153,11 +153,7 @@ def _fit_on_scale(
     unexplained = (rough - by_mean @ start[:n_mean]) ** 2 + 0.3 * (high > low)
     start[n_mean] = np.log(np.average(unexplained, weights=weight) + 1e-8) / 2
     parameters, (objective, *_, informativeness) = maximise(evaluate, start, TOLERANCE)
-    return (
-        objective,
-        QuantityLink(margin, centre, scale, hinges, typical_sd, parameters),
-        float(weight @ informativeness),
-    )
+    return objective, replace(link, parameters=parameters), float(weight @ informativeness)
 
 
 def _normal(bases: tuple[Floats, Floats], parameters: Floats) -> tuple[Floats, Floats]:

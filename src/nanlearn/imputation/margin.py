@@ -63,6 +63,17 @@ class Margin:
             scores = self.scores[right - 1] + share * (self.scores[right] - self.scores[right - 1])
         return np.where(after == 0, -np.inf, np.where(after == len(self.values), np.inf, scores))
 
+    def value_range(self, cells: Floats) -> Floats:
+        """(2, ...): the values that recorded or bounded cells leave possible. Any, for another gap.
+
+        Values of very few rows are left out of a margin. A cell past its end counts as that end, which may be
+        a pile: as the farthest score, it would outweigh dozens of rows.
+        """
+        return np.where(np.isnan(cells), limits_of(cells), cells).clip(*self.values[[0, -1]])
+
+    def score_range(self, value_range: Floats) -> Floats:
+        return np.array([self.score_of(value_range[0], "left"), self.score_of(value_range[1], "right")])
+
     def smooth_score(self, values: Floats) -> Floats:
         """A score without jumps, for numbers such as means that need not be values of the column."""
         points, which, counts = np.unique(self.values, return_inverse=True, return_counts=True)
@@ -70,12 +81,6 @@ class Margin:
             np.bincount(which, np.where(counts[which] > 1, self.scores.clip(-3, 3), self.scores)) / counts
         )
         return np.interp(values, points, np.maximum.accumulate(scores))
-
-    def straightened(self, share: float, centre: float, scale: float) -> "Margin":
-        """With scores that have this share of the standardised value itself."""
-        return Margin(
-            (1 - share) * self.scores + share * (self.values - centre) / scale, self.values, self.decimals
-        )
 
     def nearest_possible(self, values: Floats) -> Floats:
         if self.is_discrete:
