@@ -13,6 +13,9 @@ Bools = NDArray[np.bool_]
 Singles = NDArray[np.float32]
 Index = slice | Ints | Bools
 
+SECONDS_A_YEAR = 365.25 * 86_400
+"""Arrays hold dates as seconds."""
+
 
 @dataclass(frozen=True)
 class Rows:

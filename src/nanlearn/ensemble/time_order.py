@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from nanlearn.core.data import Bools, Floats, Ints, Rows
+from nanlearn.core.data import SECONDS_A_YEAR, Bools, Floats, Ints, Rows
 from nanlearn.core.privacy import coarse_step
 from nanlearn.core.samples import random_rows
 from nanlearn.ensemble.folds import Fold
@@ -14,7 +14,6 @@ from nanlearn.ensemble.thresholds import ENOUGH_HELD_OUT
 Reading = Literal["last", "season", "trend"]
 
 FEWEST_ROWS = 100
-SECONDS_A_YEAR = 365.25 * 86_400
 KEEPS_PACE = 0.95
 """A column this correlated with the date, such as its year, leaves its range when the date does."""
 CUTS, REACH = (0.8, 0.65, 0.5), 0.25

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nanlearn.core.data import Bools, Dataset, Floats
+from nanlearn.core.data import SECONDS_A_YEAR, Bools, Dataset, Floats
 from nanlearn.core.errors import InputError
 from nanlearn.core.gaps import REFUSED, kinds_of
 from nanlearn.core.samples import random_rows
@@ -34,7 +34,6 @@ _USUALLY_SAMPLED, _SAMPLED_ONE_IN = 3000, 8
 _COMPARED_ROWS = 1000
 _MEASURED = 20
 """Distinct values, from which a column is a measurement."""
-_YEAR = 365.25 * 86400
 _YEARS_BACK_AND_ON = np.array([30.0, 100.0])
 _BATCH_WORDS = {"site", "centre", "center", "hospital", "clinic", "lab", "study", "cohort", "wave", "year"}
 _BATCH_WORDS |= {"batch", "source", "country", "region", "visit", "round", "cycle", "ballot", "version"}
@@ -154,7 +153,7 @@ def _counter_margins(columns: tuple[Column, ...], X: Floats, fences: Fences) -> 
     """(2, d): how far dates, years and other counters may run on. 0 for any other column."""
     margins = np.zeros(fences.limits.shape)
     kinds = np.where([column.kind == "time" for column in columns], Clock.SECONDS, clocks(columns, X))
-    margins[:, kinds == Clock.SECONDS] = _YEARS_BACK_AND_ON[:, None] * _YEAR
+    margins[:, kinds == Clock.SECONDS] = _YEARS_BACK_AND_ON[:, None] * SECONDS_A_YEAR
     margins[:, kinds == Clock.YEARS] = _YEARS_BACK_AND_ON[:, None]
     is_counter = np.isin(kinds, [Clock.COUNTER, Clock.DIGITS])
     margins[1, is_counter] = _COUNTER_REACH * fences.reach.max(axis=0)[is_counter]
