@@ -133,11 +133,12 @@ def test_a_yes_no_column_gets_a_probability_or_on_request_a_value(name):
     assert (possible["count"] % 1 == 0).all()
 
 
-def test_trees_follow_what_a_gaussian_cannot():
+@pytest.mark.parametrize("seed", range(3))
+def test_trees_follow_what_a_gaussian_cannot(seed):
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, 2000)
     X = np.column_stack([x, np.where(rng.random(2000) < 0.3, np.nan, x**2 + 0.1 * rng.normal(size=2000))])
-    imputer, gaps = AutoImputer().fit(X), np.isnan(X[:, 1])
+    imputer, gaps = AutoImputer(random_state=seed).fit(X), np.isnan(X[:, 1])
     assert np.std((imputer.transform(X)[:, 1] - x**2)[gaps]) < 0.06
     assert np.std((imputer.sample(X, 1)[0][:, 1] - x**2)[gaps]) == pytest.approx(0.11, abs=0.04)
 

@@ -23,6 +23,8 @@ IN_BAG = 1.3
 """A row of weight w is in a tree's bag with the chance 1 - exp(-IN_BAG w)."""
 CANDIDATES = 4 * LANES
 """The splits tried at each node, a feature to a SIMD lane. A good feature gets several lanes."""
+CLEARLY = 1 + 1e-9
+"""Two features often part the rows alike. The first is chosen, not whichever rounding favours."""
 GROUP_ROWS = 16
 """This many rows walk down a tree together, so that the processor overlaps their loads."""
 
@@ -174,7 +176,7 @@ def _grow(inputs: tuple, leaf_rows: int, trees: tuple, tallies: tuple) -> None:
                     store(merits, first, _gain(count_a, total_a, size, leaf_rows))
                     store(merits, first + LANES, _gain(count_b, total_b, size, leaf_rows))
                 for lane in range(CANDIDATES):
-                    best, merit = (lane, merits[lane]) if merits[lane] > merit else (best, merit)
+                    best, merit = (lane, merits[lane]) if merits[lane] > merit * CLEARLY else (best, merit)
             if merit < 1e-12:
                 child[node] = ~used[1]
                 for k in range(n_outputs):

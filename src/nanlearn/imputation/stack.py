@@ -76,11 +76,18 @@ def fit_stack(
     parts, features, width = list(evidence.guesses.clip(*ends)), _features(evidence), evidence.filled.shape[1]
     best, leaf_rows = _weigh(parts, targets, weight), max(FEWEST_ROWS, len(targets) // MOST_LEAVES)
 
+    def gains_on(old: Floats, new: Floats) -> bool:
+        gains = weight * np.sum((targets - old) ** 2 - (targets - new) ** 2, axis=1)
+        return bool(gains.sum() > LEAST_GAIN * np.linalg.norm(gains))
+
+    if not gains_on(weight @ targets / weight.sum(), best[2]):
+        # Such a guess is its fold's sampling error. Splits on it would misread the final Gaussian's guess.
+        features[:, np.flatnonzero(np.isnan(evidence.encoded).all(axis=0))] = 0
+
     def keep_if_gaining(*held_out: Floats) -> bool:
         nonlocal best
         trial = _weigh([*parts, *held_out], targets, weight)
-        gains = weight * np.sum((targets - best[2]) ** 2 - (targets - trial[2]) ** 2, axis=1)
-        if is_gain := bool(gains.sum() > LEAST_GAIN * np.linalg.norm(gains)):
+        if is_gain := gains_on(best[2], trial[2]):
             parts.extend(held_out)
             best = trial
         return is_gain
