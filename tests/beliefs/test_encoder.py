@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from both_ways import both_ways
 from numpy.testing import assert_allclose, assert_array_equal
+from twins import correlated
 
 from nanlearn.beliefs.encoder import ABSENT, QUANTITY, fit_encoder
+from nanlearn.beliefs.sums import Encoded, marginal_statistics
 from nanlearn.core.data import Rows
 
 
@@ -35,3 +37,12 @@ def test_encoding_matches_its_plain_twin(margins, absent_is_level):
     with both_ways():
         assert_allclose(encoder.encode(rows), plain_encode(encoder, rows), atol=1e-12)
         assert_array_equal(encoder.unavailable(rows), rows.unavailable[:, encoder.source])
+
+
+@pytest.mark.parametrize("n_rows", [1, 6, 7])
+def test_marginal_sums_skip_the_gaps(n_rows):
+    rng = np.random.default_rng(1)
+    Z, weight, origin = correlated(rng, n_rows, 5, rate=0.3)[0], rng.random(n_rows), rng.normal(size=5)
+    cells = np.nan_to_num(Z - origin)
+    expected = weight @ ~np.isnan(Z), weight @ cells, weight @ cells**2
+    assert_allclose(marginal_statistics(Encoded(Z, weight), origin)[1:], expected)

@@ -40,7 +40,7 @@ def marginal_statistics(chunk: Encoded, origin: Floats | None = None) -> Margina
     Z, weight = np.require(chunk.Z, np.float64, "C"), np.require(chunk.weight, np.float64, "C")
     observed, total, squares = np.zeros((3, Z.shape[1]))
     _add_observed(Z, weight, np.zeros(Z.shape[1]) if origin is None else origin, observed, total, squares)
-    if np.isinf(squares).any():
+    if not np.isfinite(squares).all():
         raise InputError("A column or the target has values beyond 1e150, too large to square. Rescale it.")
     return Marginals(weight.sum(), observed, total, squares)
 
@@ -56,10 +56,13 @@ def weighted_gram(rows: Floats, weight: Floats) -> Floats:
 def _add_observed(
     Z: Floats, weight: Floats, origin: Floats, observed: Floats, total: Floats, squares: Floats
 ) -> None:
-    for i in range(len(Z)):
+    """Two rows at a time, which halves the stores. An odd last row is paired with itself, at no weight."""
+    for i in range(0, len(Z), 2):
+        other = min(i + 1, len(Z) - 1)
+        first, second = weight[i], weight[other] * (other > i)
         for j in range(Z.shape[1]):
-            gap = np.isnan(Z[i, j])
-            value = 0.0 if gap else Z[i, j] - origin[j]
-            observed[j] += 0.0 if gap else weight[i]
-            total[j] += weight[i] * value
-            squares[j] += weight[i] * value * value
+            x, y = Z[i, j] - origin[j], Z[other, j] - origin[j]
+            observed[j] += (first if x == x else 0.0) + (second if y == y else 0.0)
+            x, y = x if x == x else 0.0, y if y == y else 0.0
+            total[j] += first * x + second * y
+            squares[j] += first * x * x + second * y * y

@@ -11,8 +11,8 @@ from nanlearn.core.data import Rows
 from nanlearn.core.jit import starts_interpreted
 from nanlearn.core.threads import thread_map
 
-# Half of a fit's chunk, as heads widen a row to hundreds of features.
-_CHUNK_CELLS = 2**16
+# Smaller than a fit's chunk, as heads widen a row to hundreds of features, however narrow it is.
+_CHUNK_CELLS, _NARROWEST = 2**16, 32
 
 
 @starts_interpreted
@@ -24,5 +24,5 @@ def by_chunks(function: Callable[[Rows], NDArray[Any]], rows: Rows) -> NDArray[A
     if n_rows == 0:
         # No predictor has to cope with an empty batch: one row shows the answer's shape.
         return function(Rows(np.zeros((1, width))).blank(np.ones(width, dtype=bool)))[:0]
-    parts = row_slices(n_rows, width, _CHUNK_CELLS)
+    parts = row_slices(n_rows, max(width, _NARROWEST), _CHUNK_CELLS)
     return np.concatenate(thread_map(lambda part: function(rows[part]), parts))
