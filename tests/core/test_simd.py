@@ -11,6 +11,7 @@ import nanlearn
 from nanlearn.beliefs import kernel as conditioning
 from nanlearn.beliefs.encoder import fit_encoder
 from nanlearn.beliefs.gaussian import Gaussian
+from nanlearn.beliefs.mixture_kernel import Lanes, component_sums, condition_rows
 from nanlearn.beliefs.self_masking import SelfMasking
 from nanlearn.core import jit
 from nanlearn.core.data import Rows
@@ -78,6 +79,12 @@ def test_every_kernel_with_vectors_stays_in_bounds_on_awkward_shapes():
                     directions = rng.normal(size=(width, n_directions))
                     belief.variance_along(directions)
                     belief.times(directions)
+            # One lane in use, and two mixtures that each spill into a second vector.
+            for shape, rows in [((1, 1), Z), ((2, LANES + 1), Z[[0, width // 2, width]])]:
+                means = rng.normal(size=(*shape, width))
+                lanes = Lanes.of(np.full(shape, 1 / shape[1]), means, np.tile(covariance, (*shape, 1, 1)))
+                condition_rows(rows, lanes, np.cumsum([0, *np.isnan(rows).sum(axis=1) ** 2]))
+                component_sums(rows, np.ones(len(rows)), lanes)
         X = rng.normal(size=(40, 2))
         grow_trees(X, np.eye(3)[np.digitize(X[:, 0], [-0.5, 0.5])], np.ones(40), 2, 5, rng)[0].predict(X)
     expected = set(kernels_that_load_or_store())
