@@ -87,18 +87,15 @@ def find_grouping(
     distances[keys[probes, None] == keys] = np.inf  # itself, and exact copies, which any folds keep together
 
     copies = _near_copies(points, distances)
-    if copies is not None and _within_ratio(copies, targets) > ALIKE:
+    if copies is not None and _within_ratio(_pairs(copies), targets) > ALIKE:
         copies = None
-    ranked = sorted(
-        (
-            j not in identifiers,
-            not task.levels[j],
-            min(_within_ratio(data.X[:, j], t) for t in (targets, residuals())),
-            j,
-        )
-        for j in _repeating_columns(data.X, task.levels, excluded, identifiers)
-    )
-    for _, is_number, ratio, j in ranked:
+    ranked = []
+    for j in _repeating_columns(data.X, task.levels, excluded, identifiers):
+        pairs = _pairs(data.X[:, j])
+        unexplained = _within_ratio(pairs, residuals())
+        if (ratio := min(_within_ratio(pairs, targets), unexplained)) < ALIKE:
+            ranked.append((j not in identifiers, not task.levels[j], ratio, j, unexplained))
+    for _, is_number, ratio, j, unexplained in sorted(ranked):
         labels = _labels(data.X[:, j])
         sizes = np.bincount(labels)
         are_people = j in identifiers or bool(np.median(sizes[labels]) <= SMALL_GROUP)
@@ -107,7 +104,7 @@ def find_grouping(
         # A large group, such as a city, is only a category, unless the other columns give it away or leave
         # much to it.
         is_given_away = np.mean(labels[distances.argmin(axis=1)] == labels[probes]) > 0.5
-        matters = are_people or is_given_away or _within_ratio(data.X[:, j], residuals()) < VERY_ALIKE
+        matters = are_people or is_given_away or unexplained < VERY_ALIKE
         is_coarser = copies is not None and labels.max() < 0.5 * copies.max()
         if ratio < (ALIKE if are_people and not is_number else VERY_ALIKE) and matters and not is_coarser:
             return Grouping(labels, j, are_people)
@@ -128,7 +125,8 @@ def _repeating_columns(X: Floats, levels: tuple[int, ...], excluded: Ints, ident
     """Those with many values, where most rows share theirs with another row."""
 
     def repeats(j: int) -> bool:
-        counts = np.unique(X[~np.isnan(X[:, j]), j], return_counts=True)[1]
+        ordered = np.sort(X[:, j])
+        counts = _runs(ordered[: ordered.searchsorted(np.nan)])[1]
         fewest = FEWEST_IDS if j in identifiers else FEWEST_GROUPS
         share = SHARED_LEVELS if levels[j] else SHARED_NUMBERS
         n_shared = counts[(counts > 1) & (counts <= len(X) / 4)].sum()
@@ -136,37 +134,60 @@ def _repeating_columns(X: Floats, levels: tuple[int, ...], excluded: Ints, ident
 
     # On a sample, a measurement's values are all different at a fraction of the cost.
     some = np.sort(X[random_rows(len(X), int(20 * len(X) ** 0.5))], axis=0)
-    may_repeat = (some[1:] == some[:-1]).any(axis=0)
+    may_repeat = (some[1:] == some[:-1]).any(axis=0) & ~np.isin(levels, range(1, FEWEST_IDS))
     return [j for j in np.setdiff1d(np.flatnonzero(may_repeat), excluded).tolist() if repeats(j)]
 
 
-def _within_ratio(values: np.ndarray, targets: Floats) -> float:
+class _Pairs(NamedTuple):
+    """Rows of one value, `one` and `other`, and rows of adjacent values, `lower` and `upper`."""
+
+    one: Ints
+    other: Ints
+    lower: Ints
+    upper: Ints
+
+
+def _pairs(values: np.ndarray) -> _Pairs:
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(values == values))
+    values, n = values[shuffled], len(shuffled)
+    order = values.argsort()
+    starts, counts = _runs(values[order])
+    # Ties return to their shuffled order. This is several times quicker than a stable sort.
+    offset = np.repeat(starts * n, counts)
+    order = shuffled[np.sort(offset + order) - offset]
+    # At most a few pairs of rows from each value, so that no common value decides.
+    n_pairs = np.minimum(counts // 2, max(4, 400 // len(counts)))
+    runs = np.repeat(np.arange(len(counts)), n_pairs)
+    firsts = (starts - 2 * (n_pairs.cumsum() - n_pairs))[runs] + 2 * np.arange(len(runs))
+    one, other = order[firsts], order[firsts + 1]
+    lag = max(len(firsts) // max(int(np.count_nonzero(n_pairs)), 1), 1)
+    crosses = runs[lag:] != runs[:-lag]
+    return _Pairs(one, other, other[:-lag][crosses], one[lag:][crosses])
+
+
+def _runs(ordered: np.ndarray) -> tuple[Ints, Ints]:
+    """Where each run of equal values starts, and its length."""
+    edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+    return edges[:-1], edges[1:] - edges[:-1]
+
+
+def _within_ratio(pairs: _Pairs, targets: Floats) -> float:
     """The targets' squared difference between rows of one value, over that between adjacent values.
 
     Near 1 for a measurement, whose effect is smooth, and lower for an identifier. 1 if it could be chance.
     """
-    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(values == values))
-    order = shuffled[np.argsort(values[shuffled], kind="stable")]
-    _, starts, counts = np.unique(values[order], return_index=True, return_counts=True)
-    # At most a few pairs of rows from each value, so that no common value decides.
-    offsets = 2 * np.arange(max(4, 400 // len(counts)))[:, None]
-    firsts = (starts + offsets).T[(offsets + 1 < counts).T]
-    one, other = targets[order[firsts]], targets[order[firsts + 1]]
-    lag = max(len(firsts) // max(int(np.sum(counts > 1)), 1), 1)
-    crosses = values[order[firsts[lag:]]] != values[order[firsts[:-lag]]]
-    within, between = (
-        np.linalg.norm(one - other, axis=1),
-        np.linalg.norm(one[lag:] - other[:-lag], axis=1)[crosses],
-    )
-    if min(len(within), len(between)) < FEWEST_GROUPS or not between.any():
+    if min(len(pairs.one), len(pairs.lower)) < FEWEST_GROUPS:
         return 1.0
+    within, between = (
+        np.linalg.norm(targets.take(a, axis=0) - targets.take(b, axis=0), axis=1)
+        for a, b in (pairs[:2], pairs[2:])
+    )
     # Sizes, not squares, are compared, as a few wild targets would decide the squares.
     error = between.std() * np.sqrt(1 / len(within) + 1 / len(between))
-    is_sure = between.mean() - within.mean() > SURELY * error
-    power = (
-        1 if len(np.unique(between)) <= 2 else 2
-    )  # between classes a size is 0 or 1, and is its own square
-    return float((within.mean() / between.mean()) ** power) if is_sure else 1.0
+    if not between.mean() - within.mean() > SURELY * error:
+        return 1.0
+    # Between classes a size is 0 or 1, and is its own square.
+    return float((within.mean() / between.mean()) ** (1 if len(np.unique(between)) <= 2 else 2))
 
 
 def _labels(values: Floats) -> Ints:
@@ -189,8 +210,13 @@ def _points(X: Floats, levels: tuple[int, ...], excluded: Ints) -> Floats:
         return np.zeros((len(X), 0), np.float32)
     cells = X[:, columns] / np.nanmax(np.abs(some[:, columns]), axis=0)
     cells[:, is_category] = np.sin(1000 * cells[:, is_category])
-    cells -= np.nanmean(cells, axis=0)
-    return np.nan_to_num(cells / (np.nanstd(cells, axis=0) + 1e-300)).clip(-5, 5).astype(np.float32)
+    is_gap = np.isnan(cells)
+    counts = len(cells) - np.count_nonzero(is_gap, axis=0)
+    np.copyto(cells, 0, where=is_gap)
+    cells -= cells.sum(axis=0) / counts
+    cells *= ~is_gap
+    cells /= np.sqrt(np.einsum("ij,ij->j", cells, cells) / counts) + 1e-300
+    return cells.clip(-5, 5, out=cells).astype(np.float32)
 
 
 def _squared_distances(points: Floats, rows: Ints | slice) -> Floats:
