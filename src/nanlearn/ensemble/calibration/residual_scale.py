@@ -115,16 +115,19 @@ def fit_scale(start: ResidualScale, predictions: OutOfFold, residuals: Floats) -
     weight = predictions.weight * n_rows / predictions.weight.sum()
     fitted = np.full(len(sizes), np.log(np.mean(sizes / np.exp(offset))))
     gram, least_penalty = None, 50.0 + 2 * len(prior)  # so that a handful of rows is never fitted exactly
-    penalty = least_penalty
+    # Where no cell is unavailable, up to half of the features are all 0. The ridge's cost is cubic.
+    penalty, used, slopes = least_penalty, features.any(axis=0), prior_mean.copy()
+    features, prior = features.compress(used, axis=1), prior[used]
     for _ in range(3):
         targets = fitted + np.minimum(sizes / np.exp(offset + fitted), LARGEST_RATIO) - 1
         sums = least_squares(features, targets[:, None], weight, gram)._replace(rows=n_rows)
         ridge = likeliest_ridge(sums, prior, guess=penalty)
         ridge = ridge if ridge.penalty >= least_penalty else solve_ridge(sums, least_penalty, prior)
         gram, penalty, fitted = sums.gram, ridge.penalty, features @ ridge.slopes[:, 0] + ridge.intercept
+    slopes[used] += ridge.slopes[:, 0]
     return replace(
         start,
-        slopes=prior_mean + ridge.slopes[:, 0],
+        slopes=slopes,
         intercept=float(ridge.intercept[0]),
         low=float((offset + fitted).min()),
         high=float((offset + fitted).max()),
