@@ -135,6 +135,12 @@ def test_a_streamed_survival_fit_knows_every_row(tmp_path):
     assert np.std(model.predict_survival(X[:500], TIMES) - source.bayes_survival(X[:500], TIMES)) < 0.025
 
 
+def test_scores_are_recovered_from_a_curve_that_rounds_to_zero():
+    family, scores = survival()[1].model_.target.family, np.array([[-3, 0.2, 0.1], [7, 0.5, 0.3]])
+    assert family.outputs(scores)[1, -2] == 0
+    assert np.abs(family.scores(family.outputs(scores)) - scores).max() < 1e-4
+
+
 def test_recalibration_mends_a_site_whose_events_come_sooner():
     source, model = survival()
     X, y = source.sample(1500, seed=2)

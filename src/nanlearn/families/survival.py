@@ -88,9 +88,14 @@ class Survival(Family):
         return np.exp(-np.cumsum(self._hazards(scores), axis=-1))
 
     def scores(self, outputs: Floats) -> Floats:
+        """By least squares over the periods whose hazard is not lost, as it is once a curve rounds to 0."""
         hazards = np.diff(-np.log(np.maximum(outputs, 1e-300)), prepend=0)
-        shifts = np.log(np.maximum(hazards, 1e-300) / self._baseline)[..., self._is_uncertain]
-        return shifts @ np.linalg.pinv(self._curves[:, self._is_uncertain])
+        shifts = np.log(np.maximum(hazards, 1e-300) / self._baseline)
+        is_known = self._is_uncertain & (outputs > 1e-300) & (hazards > 0)
+        is_known[..., 0] |= ~is_known.any(axis=-1)
+        grams = (is_known @ self._products).reshape(*outputs.shape[:-1], self.n_scores, self.n_scores)
+        sums = (is_known * shifts) @ self._curves.T
+        return np.linalg.solve(grams + 1e-12 * np.eye(self.n_scores), sums[..., None])[..., 0]
 
     def decisions(self, outputs: Floats) -> Floats:
         """The chance of having had the event, averaged over the times at which events happen."""
