@@ -63,16 +63,15 @@ def test_a_cpu_quota_is_honoured():
     )  # joblib takes the least of this and the cgroup's quota
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs fork and GNU OpenMP")
-def test_a_child_forked_after_lightgbm_used_threads_can_fit():
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_child_forked_after_a_fit_on_threads_can_fit():
     script = """
-        import os, signal, numpy as np
-        from trees import grown_booster
-        X = np.random.default_rng(0).normal(size=(2000, 260)).astype(np.float32)
-        grown_booster(X, X[:, 0]).forest(2)
+        import os, signal, nanlearn
+        X, y = nanlearn.load_demo()
+        nanlearn.AutoRegressor().fit(X[:200], y[:200])
         if not os.fork():
-            signal.alarm(30)
-            grown_booster(X, X[:, 0]).forest(2)
+            signal.alarm(60)
+            nanlearn.AutoRegressor().fit(X[:200], y[:200])
             os._exit(0)
         assert os.wait()[1] == 0
     """

@@ -66,7 +66,9 @@ def test_a_strategy_scores_as_its_estimator_does_on_the_users_own_rows():
     X, y = patients()
     opened = study(X, y)
     (strategy,) = (strategy for strategy in strategies.STRATEGIES if strategy.name == "pattern by pattern")
-    expected = [PatternRegressor().fit(X.iloc[a], y[a]).predict(X.iloc[b]) - y[b] for a, b, _ in opened.folds]
+    expected = [
+        PatternRegressor().fit(X.iloc[a], y[a]).predict(X.iloc[b]) - y[b] for a, b, *_ in opened.folds
+    ]
     assert_allclose(opened.losses("", strategy.predict), np.concatenate(expected) ** 2, atol=1e-9)
 
 

@@ -85,3 +85,12 @@ def test_overconfident_log_odds_are_scaled_back():
         [0.5, 0],
         atol=0.02,
     )
+
+
+def test_scaling_the_scores_of_a_rare_class_keeps_its_rate():
+    rng = np.random.default_rng(0)
+    scores = 2.5 * rng.normal(size=(200_000, 1)) - 9
+    chances = Binary().outputs(scores)[:, 1]
+    rows = HeldOut(Binary(), 1.0 * (rng.random(len(scores)) < chances), np.ones(len(scores)))
+    scaled = rows.centred_on(scores).mix(np.array([0.9]), scores[None])
+    assert Binary().outputs(scaled)[:, 1].sum() == pytest.approx(chances.sum(), rel=0.05)

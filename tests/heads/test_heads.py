@@ -12,12 +12,12 @@ from nanlearn.beliefs.model import BeliefModel, BeliefSpec, fit_beliefs
 from nanlearn.core.data import Dataset, Rows
 from nanlearn.families import Binary, SquaredError, Task
 from nanlearn.heads import head as head_module
-from nanlearn.heads.boosters import TreeParameters, start_booster
+from nanlearn.heads.booster import TreeParameters
 from nanlearn.heads.discriminant import discriminant_stages
 from nanlearn.heads.fourier import FourierHead, fourier_stages
 from nanlearn.heads.head import ConditionedRows, Training
 from nanlearn.heads.linear import LinearHead, linear_stages
-from nanlearn.heads.pairs import find_pairs
+from nanlearn.heads.log_link import log_link_stages
 from nanlearn.heads.patterns import pattern_stages
 from nanlearn.heads.projection import ProjectionHead
 from nanlearn.heads.projection_fit import projection_stages
@@ -112,40 +112,11 @@ def test_an_unavailable_cell_averages_the_patterns_that_the_row_could_be_in():
     assert_allclose(head.scores(ConditionedRows.of(rows, training.fit.model))[:, 0], [0, 2, 0.5], atol=0.05)
 
 
-@pytest.mark.parametrize(("n_classes", "leaves"), [(0, 12), (2, 12), (3, 12), (0, None), (2, None)])
-def test_exported_trees_give_their_librarys_scores(n_classes, leaves):
-    rng, family = np.random.default_rng(7), family_of(n_classes)
-    features = rng.normal(size=(700, 4)).round(2).astype(np.float32)
-    y = features[:, 0] * features[:, 1] + rng.normal(size=700)
-    if leaves:
-        features[:, :2][rng.random((700, 2)) < 0.3] = np.nan
-    y = np.digitize(y, [0, 0.8][: n_classes - 1]) * 1.0 if n_classes else y
-    data, offsets = Dataset(features[:400], y[:400], np.ones(400)), np.zeros((400, family.n_scores))
-    booster = start_booster(features[:400], data, offsets, family, TreeParameters(leaves, 3, 0.8, 0.1), 0)
-    assert booster.grow()
-    assert_allclose(booster.forest(7).scores(features), booster.scores(features, 0, 7), atol=1e-6)
-    # A lone row is walked down each tree, where a batch meets each split at once.
-    assert_array_equal(booster.forest(7).scores(features[5:6]), booster.forest(7).scores(features)[5:6])
-
-
-def test_a_long_boosting_is_exported_whole():
-    rng = np.random.default_rng(10)
-    features, y = rng.normal(size=(1500, 3)).astype(np.float32), rng.normal(size=1500)
-    data = Dataset(features, y, np.ones(1500))
-    booster = start_booster(
-        features, data, np.zeros((1500, 1)), SquaredError(), TreeParameters(300, 3, 1.0, 0.1), 0
-    )
-    assert booster.grow()
-    assert booster.grow()
-    assert booster.leaves > booster.LEAVES_A_TEXT
-    assert_allclose(booster.forest(39).scores(features), booster.scores(features, 0, 39), atol=1e-6)
-
-
 def test_trees_average_over_an_unavailable_cell_given_the_rest_of_the_row():
     rng = np.random.default_rng(8)
     X = rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 4000)
     training, base = training_on(X, 1.0 * (X[:, 0] > 0))
-    stages = tree_stages(training, base, parameters=TreeParameters(4, 5, 1.0, 0.3))
+    stages = tree_stages(training, base, parameters=TreeParameters(4, 0.3, 1.0, 0, 1))
     rows = Rows(np.array([[0, -0.75], [0, 0], [0, 0.75]])).blank(np.array([True, False]))
     scores = next(stages).build().scores(ConditionedRows.of(rows, training.fit.model))
     assert_allclose(scores[:, 0], [0.159, 0.5, 0.841], atol=0.06)
@@ -155,8 +126,27 @@ def test_a_levels_effect_does_not_give_away_its_own_rows_target():
     rng = np.random.default_rng(9)
     X, y = rng.integers(300, size=(900, 1)).astype(float), rng.normal(size=900)
     training, base = training_on(X, y, levels=(300,))
-    reader, features = fit_tree_features(
-        training, base.slopes[:, :0], find_pairs(X, np.arange(0), y[:, None]), keep_gaps=False
-    )
+    reader, columns = fit_tree_features(training, base)
+    features = columns.T
     later = reader.of(Rows(X), training.sample.given.belief.mean)
     assert abs(np.corrcoef(features[:, 0], y)[0, 1]) < 0.1 < 0.4 < np.corrcoef(later[:, 0], y)[0, 1]
+
+
+def test_a_log_link_finds_the_mean_of_effects_that_multiply():
+    rng = np.random.default_rng(11)
+    X, new = rng.normal(size=(2, 3000, 3))
+    mean, expected = (np.exp(rows @ [0.6, -0.4, 0.3]) - 1 for rows in (X, new))
+    training, base = training_on(X, (mean + 1) * rng.gamma(20, 1 / 20, len(X)) - 1)
+    given, stage = ConditionedRows.of(Rows(new), training.fit.model), next(log_link_stages(training, base))
+    scores = stage.build().scores(given)
+    assert_allclose(stage.scores(given), scores)
+    assert np.mean((scores[:, 0] - expected) ** 2) < 0.05 * np.mean(
+        (base.scores(given)[:, 0] - expected) ** 2
+    )
+
+
+def test_heads_share_what_they_work_out_once():
+    training, base = training_on(np.eye(5), np.arange(5.0))
+    given = training.sample.given
+    assert given.once(base.scores) is given.once(base.scores)
+    assert_array_equal(given.once(base.variance), base.variance(given))

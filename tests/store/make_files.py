@@ -20,15 +20,15 @@ from nanlearn.beliefs.model import BeliefSpec, fit_beliefs
 from nanlearn.core.data import Dataset
 from nanlearn.ensemble.model import Fallback, Member
 from nanlearn.families import SquaredError, Task
-from nanlearn.heads.boosters import TreeParameters
 from nanlearn.heads.discriminant import discriminant_stages
 from nanlearn.heads.fourier import fourier_stages
 from nanlearn.heads.head import Training
 from nanlearn.heads.linear import linear_stages
+from nanlearn.heads.log_link import log_link_stages
 from nanlearn.heads.mixture import mixture_stages
 from nanlearn.heads.patterns import pattern_stages
 from nanlearn.heads.projection_fit import projection_stages
-from nanlearn.heads.trees import tree_stages
+from nanlearn.heads.trees import CORRECTING, tree_stages
 from nanlearn.store.archive import FORMAT
 
 FOLDER = Path(__file__).with_name(f"format_{FORMAT}")
@@ -95,16 +95,11 @@ def with_every_head():
     heads = (
         linear,
         *(first(stages(training, linear)) for stages in (pattern_stages, projection_stages, fourier_stages)),
-        first(
-            tree_stages(
-                training, linear, linear, parameters=TreeParameters(6, 5, 0.5, 0.1, reads_linear=True)
-            )
-        ),
-        first(tree_stages(training, linear, parameters=TreeParameters(None, 10, 0.8, 0.1))),
+        first(tree_stages(training, linear, linear, parameters=CORRECTING)),
+        first(tree_stages(training, linear, parameters=CORRECTING)),
+        first(log_link_stages(training, linear)),
     )
-    without_age = first(
-        tree_stages(training, linear, parameters=TreeParameters(6, 5, 0.5, 0.1, keep_gaps=True), without=0)
-    )
+    without_age = first(tree_stages(training, linear, parameters=CORRECTING, without=0))
     beliefs = training.fit.model
     blend = replace(
         ensemble.blend,

@@ -6,29 +6,35 @@ import numpy as np
 
 from nanlearn.beliefs.encoder import fit_encoder
 from nanlearn.beliefs.margins import suits_logarithm
+from nanlearn.beliefs.patterns import find_patterns
 from nanlearn.core.data import Dataset, Floats, Rows
 from nanlearn.core.samples import random_rows
 
 PROFILED_ROWS = 5000
+MOST = 0.75
+PILE, FAR_FROM_NORMAL = 0.2, 2.0
+"""The share of a column's cells that one value may hold, and a `_departure`. Half a normal has 1.2."""
 
 
 @dataclass(frozen=True)
 class TableProfile:
-    """width : once encoded. is_continuous : whether quantities outweigh categories."""
+    """width : once encoded. is_continuous : whether quantities outweigh categories.
+
+    is_bell_shaped : whether most columns could be normal or log-normal ones, perhaps with a tail hidden.
+    """
 
     n_rows: int
     width: int
     looks_normal: bool
+    is_bell_shaped: bool
     has_skewed_positives: bool
     is_continuous: bool
     has_informative_gaps: bool
     gaps_per_row: float
     is_collinear: bool
-
-    @property
-    def suits_mixture(self) -> bool:
-        """Whether a mixture of Gaussians may repay its time. With few gaps, other heads find as much."""
-        return self.n_rows >= 150 and self.gaps_per_row >= 0.5 and not self.looks_normal
+    n_patterns: int
+    gap_share: float
+    target_skewness: float
 
 
 def profile_table(data: Dataset, levels: tuple[int, ...]) -> TableProfile:
@@ -37,15 +43,22 @@ def profile_table(data: Dataset, levels: tuple[int, ...]) -> TableProfile:
     Z = encoder.encode(Rows(sample.X))
     quantities = Z[:, : encoder.n_quantities]
     gaps = np.isnan(quantities)
+    columns = [x[~np.isnan(x)] for x in sample.X.T[encoder.source[: encoder.n_quantities]]]
+    centred = sample.y - sample.y.mean()
+    are_skewed = list(map(suits_logarithm, columns))
     return TableProfile(
         len(data),
         encoder.width,
         _looks_normal(np.nan_to_num(quantities), np.sum(~gaps, axis=0)),
-        any(suits_logarithm(x[~np.isnan(x)]) for x in sample.X.T[encoder.source[: encoder.n_quantities]]),
+        sum(map(_is_bell_shaped, columns, are_skewed)) >= MOST * len(columns),
+        any(are_skewed),
         encoder.n_quantities >= max(0.5 * len(levels), 0.4 * encoder.width),
         _gaps_are_informative(gaps, np.column_stack([np.nan_to_num(Z), sample.y])),
         float(np.isnan(sample.X).sum(axis=1).mean()),
         len(data) > 1.5 * encoder.width and _is_collinear(quantities[:1000, :200], len(data)),
+        len(find_patterns(np.isnan(sample.X)).counts),
+        float(gaps.sum() / max(gaps.size, 1)),
+        float(np.mean(centred**3) / (np.mean(centred**2) ** 1.5 + 1e-300)),
     )
 
 
@@ -60,12 +73,26 @@ def _is_collinear(Z: Floats, n_rows: int) -> bool:
     return bool(((counts >= 30) & (unexplained > 1e-8) & (unexplained < blur)).any())
 
 
+def _is_bell_shaped(values: Floats, is_skewed: bool) -> bool:
+    if len(values) < 10:
+        return True
+    values = np.sort(np.log(values) if is_skewed else values / np.abs(values).max())
+    step = max(int(PILE * len(values)), 3)
+    if (values[step:] == values[:-step]).any():
+        return False
+    standardised = (values - values.mean()) / values.std()
+    return bool(_departure(standardised, np.array(len(values))) < FAR_FROM_NORMAL)
+
+
 def _looks_normal(Z: Floats, counts: Floats) -> bool:
-    """Whether the typical column's skewness and kurtosis are a normal's, up to sampling noise."""
+    return not len(counts) or bool(_departure(Z, counts).mean() < 0.03 + 10 / np.median(counts))
+
+
+def _departure(Z: Floats, counts: Floats) -> Floats:
+    """Of each standardised column's skewness and kurtosis from a normal's, less what chance gives."""
     squares = Z * Z
     skewness, kurtosis = np.sum(squares * Z, axis=0) / counts, np.sum(squares**2, axis=0) / counts - 3
-    departure = np.maximum(skewness**2 + kurtosis**2 / 4 - 12 / counts, 0)
-    return not len(counts) or bool(departure.mean() < 0.03 + 10 / np.median(counts))
+    return np.maximum(skewness**2 + kurtosis**2 / 4 - 12 / counts, 0)
 
 
 def _gaps_are_informative(gaps: Floats, cells: Floats) -> bool:

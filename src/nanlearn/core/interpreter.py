@@ -1,14 +1,14 @@
 """Run a kernel's Python source, which is slow but needs no compiling and checks every index."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 
-STEPS_A_CALL = 500
+STEPS_A_CALL, STEPS_A_VECTOR = 500, 8
 BYTES_A_STEP = 2000
 
 
@@ -40,6 +40,8 @@ class Interpreter:
         """The kernel's function, with globals in which the kernels that it calls are Python too."""
         source = kernel.py_func
         scope = source.__globals__ | {"np": _NUMPY, "range": self._range}
+        if "load" in source.__code__.co_names:
+            scope["load"] = partial(self._load, scope["load"])
         for name in source.__code__.co_names:
             if isinstance(scope.get(name), Dispatcher) and scope[name] is not kernel:
                 scope[name] = self._twin(scope[name])
@@ -49,6 +51,11 @@ class Interpreter:
         indices = range(*bounds)
         self._spend(len(indices) + 1)
         return indices
+
+    def _load(self, load: Callable[..., Any], *arguments: Any) -> Any:
+        """Each SIMD vector that is read stands for several calls of NumPy."""
+        self._spend(STEPS_A_VECTOR)
+        return load(*arguments)
 
     def _spend(self, steps: int) -> None:
         self.steps -= steps

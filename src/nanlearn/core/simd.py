@@ -1,4 +1,4 @@
-"""SIMD vectors of eight floats, with the arithmetic operators, for use in kernels.
+"""SIMD vectors of eight doubles or sixteen singles, with NumPy's operators, for use in kernels.
 
 numba vectorises only long loops, and checks before each that its arrays do not overlap. For the few numbers
 of one row's gaps that costs more than the arithmetic.
@@ -7,33 +7,40 @@ Each function is defined twice. The Python definition checks its bounds, and the
 through it. The LLVM definition checks nothing.
 """
 
+import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from nanlearn.core.data import Floats
+from nanlearn.core.data import Bools, Floats, Singles
 from nanlearn.core.jit import kernel
 
-LANES = 8
+LANES, SINGLE_LANES = 8, 16
+Vector = TypeVar("Vector", Floats, Singles)
 
 
-def load(array: Floats, position: Any) -> Floats:
+def load(array: Vector, position: Any) -> Vector:
     """The vector that starts at this flat position."""
     return _window(array, position).copy()
 
 
-def store(array: Floats, position: Any, vector: Floats) -> None:
+def store(array: Floats | Singles, position: Any, vector: Floats | Singles) -> None:
     _window(array, position)[:] = vector
 
 
-def broadcast(number: float) -> Floats:
-    """The number in every lane."""
-    return np.full(LANES, number, np.float64)
+def broadcast(number: Any) -> Any:
+    """The number in every lane: in single precision if it is a single, and otherwise in double."""
+    is_single = isinstance(number, np.float32)
+    return np.full(SINGLE_LANES, number) if is_single else np.full(LANES, number, np.float64)
+
+
+def select(mask: Bools, chosen: Vector, other: Vector) -> Vector:
+    return np.where(mask, chosen, other)
 
 
 def is_above(left: Floats, right: Floats) -> Floats:
@@ -41,10 +48,17 @@ def is_above(left: Floats, right: Floats) -> Floats:
     return (left > right).astype(np.float64)
 
 
-def _window(array: Floats, position: int) -> Floats:
-    if not 0 <= position <= array.size - LANES:
+def _window(array: Any, position: int) -> Any:
+    lanes = 64 // array.itemsize
+    if not 0 <= position <= array.size - lanes:
         raise IndexError(f"A vector at {position} is out of bounds for {array.size} numbers.")
-    return array.ravel()[position : position + LANES]
+    return array.ravel()[position : position + lanes]
+
+
+def aligned_singles(*shape: int) -> Singles:
+    """Zeros that start on a cache line."""
+    spare = np.zeros(math.prod(shape) + SINGLE_LANES, np.float32)
+    return spare[-(spare.ctypes.data // 4) % SINGLE_LANES :][: math.prod(shape)].reshape(shape)
 
 
 @kernel
@@ -56,64 +70,98 @@ def aligned_zeros(count: int) -> Floats:
 
 
 class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Vector")
+    def __init__(self, element: Any, lanes: int) -> None:
+        super().__init__(name=f"Vector({element} x {lanes})")
+        self.element, self.lanes = element, lanes
+
+    @property
+    def llvm(self) -> Any:
+        elements = {types.float64: ir.DoubleType(), types.float32: ir.FloatType()}
+        return ir.VectorType(elements.get(self.element, ir.IntType(1)), self.lanes)
 
 
-_VECTOR, _LLVM_VECTOR = _VectorType(), ir.VectorType(ir.DoubleType(), LANES)
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _LLVM_VECTOR))
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
+_DOUBLES, _SINGLES = _VectorType(types.float64, LANES), _VectorType(types.float32, SINGLE_LANES)
 
 
-def _is_dense(array: Any) -> bool:
-    return array.dtype == types.float64 and array.layout == "C"
+def _vector_in(array: Any) -> _VectorType | None:
+    return (
+        {types.float64: _DOUBLES, types.float32: _SINGLES}.get(array.dtype) if array.layout == "C" else None
+    )
 
 
-type_callable(load)(lambda _: lambda array, position: _VECTOR if _is_dense(array) else None)
-type_callable(store)(lambda _: lambda array, position, vector: types.void if _is_dense(array) else None)
-type_callable(broadcast)(lambda _: lambda number: _VECTOR)
-type_callable(is_above)(lambda _: lambda left, right: _VECTOR)
+type_callable(load)(lambda _: lambda array, position: _vector_in(array))
+type_callable(store)(
+    lambda _: lambda array, position, vector: types.void if _vector_in(array) == vector else None
+)
+type_callable(broadcast)(lambda _: lambda number: _SINGLES if number == types.float32 else _DOUBLES)
+type_callable(select)(lambda _: lambda mask, chosen, other: chosen if chosen == other else None)
+type_callable(is_above)(lambda _: lambda left, right: _DOUBLES)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     position = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(data, [position]), _LLVM_VECTOR.as_pointer())
+    vector = _VectorType(signature.args[0].dtype, 512 // signature.args[0].dtype.bitwidth)
+    return builder.bitcast(builder.gep(data, [position]), vector.llvm.as_pointer())
 
 
 @lower_builtin(load, types.Array, types.Integer)
 def _lower_load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return builder.load(_address(context, builder, signature, arguments), align=8)
+    return builder.load(_address(context, builder, signature, arguments), align=4)
 
 
-@lower_builtin(store, types.Array, types.Integer, _VECTOR)
+@lower_builtin(store, types.Array, types.Integer, _VectorType)
 def _lower_store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+    builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
     return context.get_dummy_value()
 
 
 @lower_builtin(broadcast, types.Number)
 def _lower_broadcast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    number = context.cast(builder, arguments[0], signature.args[0], types.float64)
-    vector = _LLVM_VECTOR(ir.Undefined)
-    for lane in range(LANES):
+    kind = signature.return_type
+    number, vector = (
+        context.cast(builder, arguments[0], signature.args[0], kind.element),
+        kind.llvm(ir.Undefined),
+    )
+    for lane in range(kind.lanes):
         vector = builder.insert_element(vector, number, ir.IntType(32)(lane))
     return vector
 
 
-@lower_builtin(is_above, _VECTOR, _VECTOR)
+@lower_builtin(select, _VectorType, _VectorType, _VectorType)
+def _lower_select(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    return builder.select(*arguments)
+
+
+@lower_builtin(is_above, _VectorType, _VectorType)
 def _lower_is_above(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", *arguments), _LLVM_VECTOR(1.0), _LLVM_VECTOR(0.0))
+    return builder.select(builder.fcmp_ordered(">", *arguments), _DOUBLES.llvm(1.0), _DOUBLES.llvm(0.0))
 
 
-def _define(operation: Callable[..., Any], instruction: str) -> None:
-    type_callable(operation)(lambda _: lambda left, right: _VECTOR if left == right == _VECTOR else None)
+def _define(operation: Callable[..., Any], emit: Callable[..., Any], *, gives_mask: bool = False) -> None:
+    def result(left: Any, right: Any) -> _VectorType | None:
+        if not isinstance(left, _VectorType) or left != right:
+            return None
+        return _VectorType(types.boolean, left.lanes) if gives_mask else left
 
-    @lower_builtin(operation, _VECTOR, _VECTOR)
-    def lower(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return getattr(builder, instruction)(*arguments, flags=["contract"])
+    type_callable(operation)(lambda _: result)
+    lower_builtin(operation, _VectorType, _VectorType)(lambda _, builder, __, pair: emit(builder, *pair))
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    return lambda builder, left, right: getattr(builder, instruction)(left, right, flags=["contract"])
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, left, right: builder.fcmp_ordered(symbol, left, right)
+
+
+_define(operator.add, _arithmetic("fadd"))
+_define(operator.sub, _arithmetic("fsub"))
+_define(operator.mul, _arithmetic("fmul"))
+_define(operator.truediv, _arithmetic("fdiv"))
+_define(operator.and_, lambda builder, left, right: builder.and_(left, right))
+_define(operator.gt, _comparison(">"), gives_mask=True)
+_define(operator.ge, _comparison(">="), gives_mask=True)
+_define(operator.eq, _comparison("=="), gives_mask=True)

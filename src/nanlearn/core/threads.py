@@ -60,7 +60,7 @@ class _SerialBlas:
             self.threads_before = None
 
 
-_serial_blas, _first_pid = _SerialBlas(), os.getpid()
+_serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):  # The thread that holds the lock may not be in the child.
     os.register_at_fork(after_in_child=lambda: setattr(_serial_blas, "lock", threading.Lock()))
 
@@ -76,13 +76,6 @@ def _cores_within(affinity: int | None) -> int:
     from joblib import cpu_count  # slow to import, and one-row predictions never get here
 
     return cpu_count()
-
-
-def openmp_threads() -> int:
-    """The threads that LightGBM may use. One in a forked child, where GNU OpenMP would wait for ever for the
-    parent's threads."""
-    with thread_limit(None if os.getpid() == _first_pid else 1) as n_threads:
-        return n_threads
 
 
 @contextmanager

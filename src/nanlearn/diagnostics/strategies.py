@@ -15,7 +15,6 @@ from nanlearn.diagnostics.study import Split, Study, suited
 from nanlearn.estimators.neumiss import NeuMissClassifier, NeuMissRegressor
 from nanlearn.estimators.pattern import PatternClassifier, PatternRegressor
 from nanlearn.estimators.sgd import ZeroImputedSGDRegressor
-from nanlearn.heads.boosters import BOUNDED_STEPS
 from nanlearn.tables.target_kinds import plain_target
 
 CONSTANT = "a constant"
@@ -23,6 +22,8 @@ WIDEST_GAUSSIAN = 500
 MOST_ROUNDS, PATIENCE, RATE = 1000, 20, 0.07
 STOPPING_PARTS = 5
 """Boosting stops early on one of this many parts of the training rows."""
+BOUNDED_STEPS = {"max_delta_step": 2.0, "lambda_l2": 25.0}
+"""Under a log link, a full Newton step for a leaf of few rows overshoots."""
 
 
 class Strategy(NamedTuple):
@@ -89,7 +90,13 @@ def _smoothed(outputs: Floats, split: Split) -> Floats:
 
 def _boosted(split: Split) -> Floats:
     """LightGBM, which sends gaps down the better branch. Training rows choose its number of rounds."""
-    import lightgbm
+    try:
+        import lightgbm
+    except OSError as error:
+        raise ImportError(
+            "LightGBM, which Auto is compared with, could not load the system's OpenMP library. "
+            "Install it with `apt install libgomp1`, or `brew install libomp` on macOS."
+        ) from error
 
     data, (levels, family), fold = split.training.data, split.training.task, split.inner_fold(STOPPING_PARTS)
     objective, start = family.lightgbm_objective(), family.constant(data.y, data.weight)

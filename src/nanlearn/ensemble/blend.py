@@ -1,7 +1,7 @@
 """Losses of the candidates' held-out scores, and weights for them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,11 +21,20 @@ class HeldOut:
     family: Family
     y: Floats
     weight: Floats
+    pivot: Floats | None = None
 
     @cached_property
     def origin(self) -> Floats:
-        """The scores of a row of which nothing is known."""
-        return self.family.constant(self.y, self.weight)
+        """The `pivot`, or else the scores of a row of which nothing is known."""
+        return self.family.constant(self.y, self.weight) if self.pivot is None else self.pivot
+
+    def centred_on(self, scores: Floats) -> "HeldOut":
+        """With the origin about which these scores can be scaled and keep their mean output.
+
+        For a rare class it lies far above the base rate, as a few rows hold most of the chance.
+        """
+        curvature = self.weight[:, None] * self.family.derivatives(self.y, scores)[1]
+        return replace(self, pivot=np.average(scores, 0, curvature))
 
     def mix(self, weights: Floats, scores: Floats) -> Floats:
         """Weights scale each candidate's departure from the origin, so that small ones keep the base rate."""
@@ -50,11 +59,14 @@ class HeldOut:
                 best = k
         return best
 
-    def possible_gain(self, scores: Floats, blend: Floats) -> float:
-        """The share of its loss that `blend` could shed by moving toward `scores`, plus a standard error."""
+    def possible_gain(self, scores: Floats, blend: Floats, doubt: float = 1.0) -> float:
+        """The share of its loss that `blend` could shed by moving toward `scores`.
+
+        doubt : how many standard errors to add to it.
+        """
         residuals, curvature = self.family.derivatives(self.y, blend)
         slopes = self.weight * np.sum(residuals * (scores - blend), axis=1)
-        slope = max(slopes.mean() + slopes.std() / np.sqrt(len(slopes)), 0)
+        slope = max(slopes.mean() + doubt * slopes.std() / np.sqrt(len(slopes)), 0)
         second = np.mean(self.weight * np.sum(curvature * (scores - blend) ** 2, axis=1)) + 1e-300
         step, deviance = min(slope / second, 1), np.mean(self.weight * self.family.deviance(self.y, blend))
         return float(step * (2 * slope - step * second) / (self.family.gain_scale * deviance + 1e-300))

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nanlearn.beliefs.model import BeliefSpec, fit_beliefs
+from nanlearn.beliefs.model import BeliefSpec, JointFit, fit_beliefs
 from nanlearn.core.data import Dataset, Floats, Rows
 from nanlearn.core.threads import thread_limit, thread_map
 from nanlearn.ensemble import thresholds as limit
 from nanlearn.ensemble.blend import HeldOut
 from nanlearn.ensemble.folds import Fold
-from nanlearn.ensemble.search import Candidate, Result
+from nanlearn.ensemble.search import Candidate, GoesOn, Result
 from nanlearn.families import Task
 from nanlearn.heads.head import ConditionedRows, Head, Training
 from nanlearn.heads.spec import Stage, Stages, Tier
@@ -65,6 +65,7 @@ class CrossValidation:
     deadline: float = np.inf
     beliefs: dict[tuple[BeliefSpec, int], FoldBeliefs] = field(default_factory=dict)
     best_stage: dict[Candidate, int] = field(default_factory=dict)
+    _shared: dict[BeliefSpec, JointFit] = field(default_factory=dict)
     _paths: dict[tuple[Candidate, int], _Path] = field(default_factory=dict)
 
     @property
@@ -83,10 +84,10 @@ class CrossValidation:
         self,
         candidate: Candidate,
         n_folds: int,
-        give_up_above: float = np.inf,
         most_stages: int | None = None,
+        goes_on: GoesOn | None = None,
     ) -> Result:
-        """Find the best stage on the first `n_folds` folds."""
+        """Find the best stage on the first `n_folds` folds, for as long as it `goes_on` at its scores."""
         held_out, folds, reached = self.held_out(n_folds), range(n_folds), self.best_stage.get(candidate, 0)
         gain_share = limit.LEAST_BOOSTING_GAIN if candidate.head.tier >= Tier.BOOSTED else 0.0
         gain_share *= self.task.family.gain_scale
@@ -95,15 +96,11 @@ class CrossValidation:
             self._extend(candidate, max(index, reached), folds)
             if all(len(self._paths[candidate, k].stages) <= index for k in folds):
                 break
-            loss = held_out.mean_loss(self._scores(candidate, index, folds))
-            is_hopeless = loss - limit.HORIZON * (lowest - loss) > give_up_above
+            loss = held_out.mean_loss(scores := self._scores(candidate, index, folds))
             if not index or loss < lowest - gain_share * max(loss, self.task.family.loss_floor):
                 best, lowest = index, loss
-            if (
-                is_hopeless
-                or index - best >= candidate.head.patience
-                or (self.is_out_of_time and index >= reached)
-            ):
+            is_late = self.is_out_of_time and index >= reached
+            if index - best >= candidate.head.patience or is_late or (goes_on and not goes_on(scores)):
                 break
         self.best_stage[candidate] = best
         return Result(self._scores(candidate, best, folds), best, n_folds)
@@ -117,6 +114,14 @@ class CrossValidation:
         """As it was fitted in fold k."""
         return self._paths[candidate, k].head(self.best_stage[candidate])
 
+    def shared_fit(self, spec: BeliefSpec) -> JointFit | None:
+        """A model of X that never reads y is fitted once on all rows, unless that would show the future."""
+        if spec.joint or self.folds[0].is_later:
+            return None
+        if spec not in self._shared:
+            self._shared[spec] = fit_beliefs(self.data, self.task, spec)
+        return self._shared[spec]
+
     def _scores(self, candidate: Candidate, index: int, folds: Iterable[int]) -> Floats:
         return np.concatenate([self._paths[candidate, k].scores[: index + 1][-1] for k in folds])
 
@@ -124,13 +129,15 @@ class CrossValidation:
         short = [
             k for k in folds if not (path := self._paths.get((candidate, k))) or len(path.stages) <= index
         ]
+        self.shared_fit(candidate.beliefs)  # before the threads, which would each fit it
         with thread_limit(1 if candidate.head.tier == Tier.BASE and self.data.X.size < FEW_CELLS else None):
             thread_map(lambda k: self._extend_in_fold(candidate, index, k), short)
 
     def _extend_in_fold(self, candidate: Candidate, index: int, k: int) -> None:
         if (candidate.beliefs, k) not in self.beliefs:
             rows, held = self.data[self.folds[k].train], Rows(self.data.X[self.folds[k].held])
-            training = Training(rows, self.task, fit_beliefs(rows, self.task, candidate.beliefs), self.seed)
+            fit = self.shared_fit(candidate.beliefs) or fit_beliefs(rows, self.task, candidate.beliefs)
+            training = Training(rows, self.task, fit, self.seed)
             self.beliefs[candidate.beliefs, k] = FoldBeliefs(
                 training, ConditionedRows.of(held, training.fit.model)
             )

@@ -29,7 +29,7 @@ from nanlearn.heads.linear import LINEAR
 from nanlearn.heads.spec import Tier
 from nanlearn.linear.equation import MOST_COEFFICIENTS, Equation, fit_equation
 
-MEAN_IMPUTATION = Candidate(LINEAR, BeliefSpec("mean"))
+MEAN_IMPUTATION = Candidate(LINEAR, BeliefSpec("mean", joint=False))
 """Scored only so that users can see what the rest gains."""
 
 
@@ -53,8 +53,10 @@ def fit_ensemble(
     units = Units(*target_units(data, task.family, stream))
     data, stream = units.standardise(data), stream and stream.map(units.standardise)
 
+    space = plan.space(profile_table(data, task.levels), task.family)
+    folds = [fold for fold in folds if space.is_thorough or not fold.is_spare]
     cv = CrossValidation(units.standardise(searched), task, folds, plan.seed, deadline)
-    selection = search(plan.space(profile_table(data, task.levels), task.family), cv)
+    selection = search(space, cv)
     report_progress("final fit", 0.9)
     choice = _choose(selection, cv, plan.blends)
     importance = column_importance(choice, cv)
@@ -107,9 +109,10 @@ def _choose(selection: Selection, cv: CrossValidation, blends: bool) -> Choice:
         ]  # likeliest first
         best = finalists[rows.clearly_best(selection.scores(finalists, rows))]
         return Choice({best: 1.0}, rows.origin, selection.n_folds)
-    scores, weighted = selection.scores(finalists, rows), rows
+    scores = selection.scores(finalists, rows)
     k = int(np.argmin([rows.mean_loss(each) for each in scores]))
     best = finalists[k]
+    weighted = rows = rows.centred_on(scores[k])
     # Rows that lack much are mostly noise, which would drown the small differences between good heads. So
     # they count less, if the best head knows how much noise their gaps add. Trees alone do not.
     if best.head.tier <= Tier.SMOOTH or best.head.start == Tier.SMOOTH:
@@ -129,7 +132,7 @@ def _losses(
     selection: Selection, choice: Choice, cv: CrossValidation, unit: float
 ) -> tuple[tuple[Trial, ...], float, float, float]:
     """The trials, then the held-out losses of the blend, of mean imputation and of a constant."""
-    rows = cv.held_out(choice.n_folds)
+    rows = replace(cv.held_out(choice.n_folds), pivot=choice.origin)
     blended = rows.mix(np.array(list(choice.weights.values())), selection.scores(choice.weights, rows))
     loss = rows.mean_loss(blended)
 
@@ -139,8 +142,8 @@ def _losses(
         own = some.mean_loss(selection.scores([candidate], some)[0])
         return Trial(candidate.name, unit * own / difficulty, choice.weights.get(candidate, 0.0), len(some.y))
 
-    baseline = rows.mean_loss(cv.score(MEAN_IMPUTATION, choice.n_folds).scores)
-    constant = rows.mean_loss(np.broadcast_to(rows.origin, blended.shape))
+    baseline = rows.mean_loss(cv.score(MEAN_IMPUTATION, choice.n_folds, most_stages=1).scores)
+    constant = rows.mean_loss(np.broadcast_to(rows.family.constant(rows.y, rows.weight), blended.shape))
     return tuple(map(trial, selection.results)), unit * loss, unit * baseline, unit * constant
 
 

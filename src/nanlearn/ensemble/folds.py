@@ -9,19 +9,25 @@ import numpy as np
 from nanlearn.core.data import Dataset, Ints
 from nanlearn.core.errors import InputError
 from nanlearn.core.samples import effective_rows
-from nanlearn.ensemble.thresholds import ENOUGH_GROUPS, ENOUGH_HELD_OUT, MANY_CELLS
+from nanlearn.ensemble.thresholds import ENOUGH_GROUPS, ENOUGH_HELD_OUT, MANY_CELLS, USUALLY_ENOUGH
 from nanlearn.families import Family
 from nanlearn.families.strata import ENOUGH_OF_A_STRATUM
 
 FEWEST_DISTINCT = 50
+FEW_ROWS = 1000
+"""On so few, a fold that trains on three quarters of them would misjudge the final fit."""
 
 
 class Fold(NamedTuple):
-    """is_later : whether the held-out rows come after the others in time."""
+    """is_later : whether the held-out rows come after the others in time.
+
+    is_spare : whether only a thorough search needs it.
+    """
 
     train: Ints
     held: Ints
     is_later: bool = False
+    is_spare: bool = False
 
 
 def shuffled_folds(
@@ -50,7 +56,11 @@ def shuffled_folds(
     of_row = fold_of[groups]
     folds = (Fold(np.flatnonzero(of_row != k), np.flatnonzero(of_row == k)) for k in range(n_folds))
     wanted = min(ENOUGH_HELD_OUT, 1.5 * len(data) / n_folds) if data.X.size > MANY_CELLS else ENOUGH_HELD_OUT
-    return list(folds) if count else _enough(folds, max(needed, wanted))
+    if count:
+        return list(folds)
+    kept = _enough(folds, max(needed, wanted))
+    n_usual = len(_enough(kept, max(needed, USUALLY_ENOUGH)))
+    return [fold._replace(is_spare=k >= n_usual) for k, fold in enumerate(kept)]
 
 
 def forward_folds(n_rows: int, count: int | None = None) -> list[Fold]:
@@ -72,7 +82,7 @@ def _needed_rows(strata: Ints, group_sizes: Ints) -> float:
 
 def _usual_count(n_rows: int, n_held: float) -> int:
     """Even, to share evenly among cores, unless one fold will do."""
-    return 6 if n_rows <= 5000 else max(4, int(n_rows / n_held))
+    return 6 if n_rows <= FEW_ROWS else max(4, int(n_rows / n_held))
 
 
 def _enough(folds: Iterable[Fold], n_rows: float) -> list[Fold]:

@@ -32,14 +32,14 @@ def fit_later(
     cv = CrossValidation(
         shuffled.data, shuffled.task, folds[:1] if shuffled.is_out_of_time else folds, shuffled.seed
     )
-    candidates, rows = with_bases(choice.weights), cv.held_out(cv.n_folds)
+    candidates, rows = with_bases(choice.weights), replace(cv.held_out(cv.n_folds), pivot=choice.origin)
     for candidate in candidates:
         cv.fit(candidate, shuffled.best_stage[candidate], cv.n_folds)
 
     def held_rows(reading: TimeOrder) -> list[Dataset]:
         return [
             replace(searched[held], X=reading.ending_with(searched.X[train]).as_read(searched.X[held]))
-            for train, held, _ in cv.folds
+            for train, held, *_ in cv.folds
         ]
 
     def scores(candidate: Candidate, held: list[Dataset]) -> Floats:

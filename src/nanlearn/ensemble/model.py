@@ -75,7 +75,7 @@ class Blend:
 
     def scores(self, rows: Rows) -> Floats:
         weighted = zip(self.weights, self._heads(rows), strict=True)
-        scores = self._rest + sum(weight * head.scores(given) for weight, (head, given) in weighted)
+        scores = self._rest + sum(weight * given.once(head.scores) for weight, (head, given) in weighted)
         for hit, fallback, given in self._fallbacks(rows):
             scores[hit] += fallback.share * (fallback.head.scores(given) - scores[hit])
         return scores
@@ -220,6 +220,11 @@ class Ensemble:
         if later and (is_later := later.order.is_later(rows)).any():
             read = replace(rows, values=later.order.as_read(rows.values))
             return _either(is_later, partial(answer, later.ensemble), partial(answer, self), read)
+        if rows.unavailable is not None and rows.unavailable.any():
+            # Apart, so that the other rows do not pay for draws.
+            return _either(
+                np.any(rows.unavailable, axis=1), partial(answer, self), partial(answer, self), rows
+            )
         return answer(self, rows)
 
     def _outputs(self, scores: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from nanlearn.core.threads import thread_map
 from nanlearn.ensemble import thresholds as limit
 from nanlearn.ensemble.blend import HeldOut
 from nanlearn.ensemble.cross_validation import CrossValidation
-from nanlearn.ensemble.refit import Choice, blend_in_fold
+from nanlearn.ensemble.refit import Choice, blend_in_fold, with_bases
 from nanlearn.ensemble.search import Candidate
 from nanlearn.heads.head import ConditionedRows
+from nanlearn.heads.linear import LinearHead
 
 SHUFFLED_ROWS = 100
 TRIED_COLUMNS, TRIAL_ROWS = 4, 600
@@ -24,8 +26,9 @@ def column_importance(choice: Choice, cv: CrossValidation) -> Floats:
 
     On a wide table only the likeliest columns are measured, and the linear slopes stand in for the rest.
     """
-    fit, d = cv.beliefs[choice.lead.beliefs, 0].training.fit, cv.data.X.shape[1]
-    importance = np.sqrt(2 * np.bincount(fit.model.encoder.source, np.sum(fit.slopes**2, axis=1), d))
+    source, d = cv.beliefs[choice.lead.beliefs, 0].held.source, cv.data.X.shape[1]
+    linear = cast(LinearHead, cv.head(with_bases([choice.lead])[0], 0))
+    importance = np.sqrt(2 * np.bincount(source, np.sum(linear.slopes**2, axis=1), d))
     blend, values = blend_in_fold(choice, cv, 0), cv.data.X[random_rows(len(cv.data), SHUFFLED_ROWS)]
     scores = blend.scores(Rows(values))
 

@@ -54,8 +54,13 @@ def refit(
     Returns a function that blends any choice among those, and the fit of the lead's model of X.
     """
     chosen = [*choice.weights, *(candidate for candidate, _ in choice.fallbacks.values())]
+
+    def fit_of(spec: BeliefSpec) -> JointFit:
+        shared = cv.shared_fit(spec) if stream is None and len(data) == len(cv.data) else None
+        return shared or fit_beliefs(data, cv.task, spec, chunks=stream)
+
     trainings = {
-        spec: Training(data, cv.task, fit_beliefs(data, cv.task, spec, chunks=stream), cv.seed, stream)
+        spec: Training(data, cv.task, fit_of(spec), cv.seed, stream)
         for spec in dict.fromkeys(candidate.beliefs for candidate in chosen)
     }
     heads: dict[Candidate, Head] = {}

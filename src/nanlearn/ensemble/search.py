@@ -4,7 +4,7 @@ Each candidate runs on the first folds. Those that might still improve the blend
 on the rest.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -17,6 +17,9 @@ from nanlearn.ensemble import thresholds as limit
 from nanlearn.ensemble.blend import HeldOut
 from nanlearn.ensemble.search_space import SearchSpace
 from nanlearn.heads.spec import HeadSpec, Tier
+
+GoesOn = Callable[[Floats], bool]
+"""Whether a candidate that has these held-out scores at one stage should go on to the next."""
 
 
 class Candidate(NamedTuple):
@@ -52,8 +55,8 @@ class Scorer(Protocol):
         self,
         candidate: Candidate,
         n_folds: int,
-        give_up_above: float = np.inf,
         most_stages: int | None = None,
+        goes_on: GoesOn | None = None,
     ) -> Result: ...
 
 
@@ -61,7 +64,7 @@ class Selection(NamedTuple):
     """results : of all that were tried, in that order.
 
     finalists : the simplest first. All of them ran on `n_folds` folds.
-    standalone : the best deep head that starts from nothing, if any was tried.
+    standalone : if the target is far from linear, the best boosted head that starts from nothing.
     """
 
     results: dict[Candidate, Result]
@@ -76,14 +79,14 @@ class Selection(NamedTuple):
 def search(space: SearchSpace, scorer: Scorer) -> Selection:
     state = _Search(space, scorer)
     bases = state.try_base_heads()
-    base, smooth = state.try_smooth_heads(bases)
-    deep = state.try_boosted_heads(base, smooth)
-    return Selection(
-        state.results,
-        sorted(state.finalists, key=lambda candidate: space.heads.index(candidate.head)),
-        state.finalists_folds,
-        min((candidate for candidate in deep if candidate.head.start is None), key=state.loss, default=None),
-    )
+    finished = [base for base in bases if base in state.finalists]
+    base = state.best(finished, scorer.held_out(state.finalists_folds))
+    # Trees cost less than smooth heads, and show what those have to add to.
+    probe = state.start_on(base, space.tier(Tier.BOOSTED)[:1])
+    base, smooth = state.try_smooth_heads(base, bases, probe)
+    standalone = state.try_boosted_heads(base, smooth, *probe) if probe else None
+    finalists = sorted(state.finalists, key=lambda candidate: space.heads.index(candidate.head))
+    return Selection(state.results, finalists, state.finalists_folds, standalone)
 
 
 @dataclass
@@ -105,58 +108,58 @@ class _Search:
         """One head compares the models of X. Returns it on each of them."""
         guide, *others = sorted(self.space.tier(Tier.BASE), key=lambda head: not head.compares_beliefs)
         bases = self._start(Candidate(guide, beliefs) for beliefs in self.space.beliefs)
-        leader = self._best(bases, self.first_rows)
+        leader = self.best(bases, self.first_rows)
         for base in sorted(bases, key=lambda base: base != leader):
             if self._promote_if_promising(base):
                 for head in others:  # These are as cheap, and may be more efficient by less than it can show.
-                    self._promote(Candidate(head, base.beliefs))
+                    if base.beliefs.joint or not head.needs_joint_fit:
+                        self._promote(Candidate(head, base.beliefs))
         return bases
 
-    def try_smooth_heads(self, bases: list[Candidate]) -> tuple[Candidate, Candidate]:
+    def try_smooth_heads(
+        self, base: Candidate, bases: list[Candidate], probe: list[Candidate]
+    ) -> tuple[Candidate, Candidate]:
         """Returns the base to go on with, then the smooth head to boost from, or else that base again."""
-        finished = [base for base in bases if base in self.finalists]
-        best = base = self._best(finished, self.scorer.held_out(self.finalists_folds))
-        heads = self.space.tier(Tier.SMOOTH)
-        smooth = sorted(self._start(Candidate(head, base.beliefs, (base,)) for head in heads), key=self.loss)
-        close = (c for c in smooth if self.loss(c) < limit.CLOSE_BEHIND * self.loss(smooth[0]))
+        is_curved = self.space.is_thorough or any(self._gain(each, base) > limit.LARGE_GAIN for each in probe)
+        heads = [head for head in self.space.tier(Tier.SMOOTH) if is_curved or not head.needs_curvature]
+        smooth = sorted(self.start_on(base, heads), key=self._loss)
+        close = (c for c in smooth if self._loss(c) < limit.CLOSE_BEHIND * self._loss(smooth[0]))
         guide = next((candidate for candidate in close if candidate.head.compares_beliefs), None)
-        if guide and self._is_far_ahead(guide):
+        if guide and self.space.is_thorough and not self._lags(guide) and self._is_far_ahead(guide):
             rivals = (Candidate(guide.head, other.beliefs, (other,)) for other in bases if other != base)
-            best = min([guide, *self._start(rivals, self.results[guide].stage + 1)], key=self.loss)
+            best = min([guide, *self._start(rivals, self.results[guide].stage + 1)], key=self._loss)
             base, smooth = best.bases[0], [best, *(candidate for candidate in smooth if candidate != guide)]
-        for candidate in smooth:
+        promoted = [candidate for candidate in smooth if self._promote_if_promising(candidate, probe)]
+        return base, min([base, *promoted], key=self._loss)
+
+    def try_boosted_heads(self, base: Candidate, smooth: Candidate, probe: Candidate) -> Candidate | None:
+        """Returns the `standalone` of the selection."""
+
+        def start_from(tier: Tier | None) -> list[Candidate]:
+            return self.start_on(
+                base, [h for h in self.space.tier(Tier.BOOSTED)[1:] if h.start == tier], smooth
+            )
+
+        tried = [probe, *(start_from(Tier.SMOOTH) if smooth != base else []), *start_from(Tier.BASE)]
+        gain = max(self._gain(candidate, smooth) for candidate in tried)
+        standalone = start_from(None) if gain >= self._gain_needed(is_over_smooth=smooth != base) else []
+        for candidate in sorted(tried + standalone, key=self._loss):
             self._promote_if_promising(candidate)
-        return base, best if best in self.finalists else base
+        is_lasting = gain > limit.LARGE_GAIN and self.results[probe].stage >= limit.LASTING_STAGES
+        return min(standalone, key=self._loss, default=None) if is_lasting else None
 
-    def try_boosted_heads(self, base: Candidate, smooth: Candidate) -> list[Candidate]:
-        """Returns the deep candidates, if any were tried."""
-        starts = {None: (), Tier.BASE: (base,), Tier.SMOOTH: (smooth,)}
+    def start_on(
+        self, base: Candidate, heads: list[HeadSpec], smooth: Candidate | None = None
+    ) -> list[Candidate]:
+        starts = {None: (), Tier.BASE: (base,), Tier.SMOOTH: (smooth or base,)}
+        return self._start(Candidate(head, base.beliefs, (base, *starts[head.start])) for head in heads)
 
-        def start(heads: list[HeadSpec]) -> list[Candidate]:
-            return self._start(Candidate(head, base.beliefs, (base, *starts[head.start])) for head in heads)
-
-        boosted = self.space.tier(Tier.BOOSTED)
-        if not (tried := start(boosted[:1])):
-            return []
-        gain, deep = 1 - self.loss(tried[0]) / (self.loss(smooth) + 1e-300), []
-        gain /= self.first_rows.family.gain_scale
-        if gain >= self._gain_needed(is_over_smooth=smooth != base):
-            if gain > limit.DEEP_GAIN and self.results[tried[0]].stage >= limit.DEEP_STAGES:
-                deep = start(self.space.tier(Tier.DEEP))
-                tried = sorted(tried + deep, key=self.loss)
-            else:
-                tried += start(boosted[1:])
-        for candidate in tried:
-            self._promote_if_promising(candidate)
-        return deep
-
-    def loss(self, candidate: Candidate) -> float:
-        """On the first folds."""
-        return self.first_rows.mean_loss(self._scores(candidate, self.first_rows))
+    def best(self, candidates: list[Candidate], rows: HeldOut) -> Candidate:
+        return candidates[rows.clearly_best([self._scores(candidate, rows) for candidate in candidates])]
 
     def _gain_needed(self, is_over_smooth: bool) -> float:
-        if is_over_smooth:
-            return limit.GAIN_OVER_SMOOTH * np.clip(self.space.n_rows / limit.LONG_TABLE, 1, 6) ** 0.5
+        if is_over_smooth and self.space.is_thorough:
+            return limit.GAIN_OVER_SMOOTH
         return limit.WORTHWHILE_GAIN if len(self.first_rows.y) >= limit.CONCLUSIVE_ROWS else -np.inf
 
     def _start(self, candidates: Iterable[Candidate], most_stages: int | None = None) -> list[Candidate]:
@@ -166,37 +169,65 @@ class _Search:
             if self.results and self.scorer.is_out_of_time:
                 break
             report_progress(candidate.name, min(len(self.results), n_steps - 2) / n_steps)
-            lowest = min(map(self.loss, self.results)) if candidate.head.tier == Tier.DEEP else np.inf
-            self.results[candidate] = self.scorer.score(
-                candidate, self.first_folds, limit.HOPELESS * lowest, most_stages
-            )
+            goes_on = self._while_it_pays(candidate) if candidate.head.is_costly else None
+            self.results[candidate] = self.scorer.score(candidate, self.first_folds, most_stages, goes_on)
             started.append(candidate)
         return started
 
-    def _promote(self, candidate: Candidate) -> None:
+    def _while_it_pays(self, candidate: Candidate) -> GoesOn:
+        """A costly head must be on course to keep up with the best, or else add enough to the blend."""
+        rows, ceiling, gains = self.first_rows, self._ceiling(), [0.0]
+        losses = [self._loss(candidate.bases[0])]
+        blend = self._blend(c for c in self.results if c.head.tier == Tier.BOOSTED)
+
+        def goes_on(scores: Floats) -> bool:
+            gains.append(rows.possible_gain(scores, blend, doubt=0))
+            losses.append(rows.mean_loss(scores))
+            return 2 * losses[-1] - losses[-2] <= ceiling or gains[-1] - gains[-2] > limit.COSTLY_GAIN
+
+        return goes_on
+
+    def _promote(self, candidate: Candidate, most_stages: int | None = None) -> None:
         n_folds = self.first_folds if self.scorer.is_out_of_time else self.scorer.n_folds
-        self.results[candidate] = self.scorer.score(candidate, n_folds)
+        self.results[candidate] = self.scorer.score(candidate, n_folds, most_stages)
         self.finalists.append(candidate)
 
-    def _promote_if_promising(self, candidate: Candidate) -> bool:
-        scores = self._scores(candidate, self.first_rows)
-        if self.finalists and self.first_rows.possible_gain(scores, self._blend()) < limit.WORTHWHILE_GAIN:
+    def _promote_if_promising(self, candidate: Candidate, waiting: Iterable[Candidate] = ()) -> bool:
+        """`waiting` are likely to become finalists too."""
+        must_pay = candidate.head.is_costly and self._lags(candidate)
+        doubt, needed = (0, limit.COSTLY_GAIN) if must_pay else (1, limit.WORTHWHILE_GAIN)
+        rows = self.first_rows
+        if (
+            self.finalists
+            and rows.possible_gain(self._scores(candidate, rows), self._blend(waiting), doubt) < needed
+        ):
             return False
-        self._promote(candidate)
+        self._promote(candidate, self.results[candidate].stage + 1 if must_pay else None)
         return True
+
+    def _ceiling(self) -> float:
+        """The highest loss that counts as keeping up."""
+        return min(map(self._loss, self.results)) * (limit.KEEPS_UP if self.space.is_thorough else 1)
+
+    def _lags(self, candidate: Candidate) -> bool:
+        return self._loss(candidate) > self._ceiling()
 
     def _is_far_ahead(self, candidate: Candidate) -> bool:
         rows, blend = self.first_rows, self._blend()
         is_sure = rows.advantage(self._scores(candidate, rows), blend) > limit.SURELY
-        return is_sure and self.loss(candidate) < limit.FAR_AHEAD * rows.mean_loss(blend)
+        return is_sure and self._loss(candidate) < limit.FAR_AHEAD * rows.mean_loss(blend)
 
-    def _best(self, candidates: list[Candidate], rows: HeldOut) -> Candidate:
-        return candidates[rows.clearly_best([self._scores(candidate, rows) for candidate in candidates])]
+    def _gain(self, candidate: Candidate, over: Candidate) -> float:
+        return (1 - self._loss(candidate) / (self._loss(over) + 1e-300)) / self.first_rows.family.gain_scale
 
-    def _blend(self) -> Floats:
-        """The finalists' blend on the first folds."""
-        scores = np.array([self._scores(candidate, self.first_rows) for candidate in self.finalists])
+    def _blend(self, others: Iterable[Candidate] = ()) -> Floats:
+        """Of the finalists and any `others`, on the first folds."""
+        scores = np.array([self._scores(each, self.first_rows) for each in (*self.finalists, *others)])
         return self.first_rows.mix(self.first_rows.blend(scores), scores)
+
+    def _loss(self, candidate: Candidate) -> float:
+        """On the first folds."""
+        return self.first_rows.mean_loss(self._scores(candidate, self.first_rows))
 
     def _scores(self, candidate: Candidate, rows: HeldOut) -> Floats:
         return self.results[candidate].scores[: len(rows.y)]

@@ -5,6 +5,8 @@ MAX_SEARCH_ROWS = 110_000
 """Candidates are compared on this many rows. More would hardly change a choice."""
 ENOUGH_HELD_OUT = 10_000
 """Once this many rows are held out, the other folds are skipped, for the same reason."""
+USUALLY_ENOUGH = 2500
+"""The same, unless the search is thorough. Half as many cost 0.25% of the loss, and more gained nothing."""
 ENOUGH_GROUPS = 100
 """Rows of one group count as one, so a long table of few groups still runs every fold."""
 MANY_CELLS = 3_000_000
@@ -13,12 +15,12 @@ FIRST_FOLDS = 2
 """Every candidate runs on these. They keep two cores busy, and are enough to drop the losers."""
 
 # When a candidate stops.
-LEAST_BOOSTING_GAIN = 3e-4
+LEAST_BOOSTING_GAIN = 7e-4
 """A stage of boosting must gain this much, as each one slows every later prediction."""
-HOPELESS = 1.5
-"""A deep head stops if it would stay above this many times the lowest loss so far..."""
-HORIZON = 10
-"""...even after this many more stages at its present pace. Boosting slows down, so that is generous."""
+COSTLY_GAIN = 0.005
+"""What a costly head that lags must add to the blend, with each stage and then to run on every fold."""
+KEEPS_UP = 1.2
+"""It lags above this many times the lowest loss in a thorough search, and in another unless it leads."""
 
 # Which candidates go on to the other folds.
 WORTHWHILE_GAIN = 0.002
@@ -35,15 +37,13 @@ CLOSE_BEHIND = 1.08
 
 # Which boosted heads are tried after the first.
 GAIN_OVER_SMOOTH = 0.02
-"""What the first must take off a smooth head's loss. The others add a third as much at several times the
-cost. It rises with the square root of the rows, from those below to six times as many."""
-LONG_TABLE = 20_000
+"""In a thorough search, what trees must take off a smooth head's loss, or that head has the right form."""
 CONCLUSIVE_ROWS = 8000
 """If the first gains nothing over a base head on this many held-out rows, the others would not either. On
 fewer they are tried anyway, as trees steady a linear fit."""
-DEEP_GAIN, DEEP_STAGES = 0.1, 12
-"""If the first gains this much, and keeps gaining for this many stages, there are interactions that deep
-heads would find."""
+LARGE_GAIN, LASTING_STAGES = 0.1, 6
+"""If the first gains this much, the target is far from linear. If it also keeps gaining for this many stages,
+columns interact in ways that the belief cannot make up for, and an outage needs a fallback."""
 
 # The blend.
 WEIGHT_PENALTY = 30.0

@@ -39,7 +39,7 @@ class DiscriminantHead:
         return scores - scores.max(axis=1, keepdims=True)
 
     def assess(self, given: ConditionedRows) -> tuple[Floats, Floats]:
-        return self.scores(given), self.base.variance(given)
+        return given.once(self.scores), given.once(self.base.variance)
 
 
 def discriminant_stages(training: Training, base: LinearHead) -> Stages:

@@ -1,23 +1,55 @@
-"""Trees as flat arrays, walked without the library that grew them."""
+"""Trees as flat arrays, and the kernels that apply them to rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nanlearn.core.data import Bools, Floats, Singles
 from nanlearn.core.jit import kernel
+from nanlearn.core.simd import SINGLE_LANES as LANES
+from nanlearn.core.simd import aligned_singles, broadcast, load, select, store
 
 Nodes = NDArray[np.int32]
-_Splits = tuple[Nodes, Singles, Bools, Nodes]
 
-BLOCK_ROWS = 256
-_CACHE_LINE = 16  # in single-precision numbers
-GROUP_ROWS = 16
-"""This many rows walk down a tree together, so that the processor overlaps their loads."""
-LARGEST_SCANNED = 512
-"""Up to this many nodes, applying every split to a whole block with SIMD beats walking each row."""
+TILE_ROWS = 8 * LANES
+"""This many rows stay in registers while every split of a tree is applied to them."""
+MOST_WALKED = 16
+"""So few rows, such as one row's draws, follow their own paths instead."""
+
+
+class Features:
+    """Rows for forests to read. values : (n, features)."""
+
+    def __init__(self, values: Singles) -> None:
+        self.values = np.ascontiguousarray(values, np.float32)
+
+    @cached_property
+    def tiled(self) -> Singles:
+        """(tiles, features, TILE_ROWS), padded with zeros."""
+        tiled = aligned_singles(-(-len(self.values) // TILE_ROWS), self.values.shape[1], TILE_ROWS)
+        _transpose(self.values, tiled)
+        return tiled
+
+
+class _Splits(NamedTuple):
+    """The splits alone, tree after tree, each after its parent.
+
+    A row is labelled with the leftmost leaf that it can still reach, so only a step right changes its label.
+
+    ends : of each tree's splits. first : the value of each tree's leftmost leaf.
+    columns : the feature that each split reads.
+    numbers : (splits, 4): the threshold, the label of the rows to split, then the label and the value of
+        those that go right.
+    """
+
+    ends: Nodes
+    first: Singles
+    columns: Nodes
+    numbers: Singles
 
 
 @dataclass(frozen=True)
@@ -47,70 +79,130 @@ class Forest:
             (self.feature, 0, self.n_features),
             (self.children, np.arange(count)[:, None], count),
         ]
-        if self.n_scores < 1 or not all(
-            ((low <= index) & (index < high)).all() for index, low, high in bounds
-        ):
+        is_inside = all(((low <= index) & (index < high)).all() for index, low, high in bounds)
+        if self.n_scores < 1 or not is_inside or (np.diff(self.roots) <= 0).any():
             raise ValueError("A forest's nodes point out of bounds.")
 
-    def scores(self, features: Singles) -> Floats:
-        if features.shape[1:] != (self.n_features,):
-            raise ValueError(f"Expected rows of {self.n_features} features, got the shape {features.shape}.")
-        scores = np.zeros((len(features), self.n_scores))
-        splits = (self.feature, self.threshold, self.gap_goes_right, self.children)
-        _add_leaves(np.ascontiguousarray(features, np.float32), self.roots, splits, self.value, scores)
-        return scores
+    @classmethod
+    def joined(cls, forests: Sequence["Forest"]) -> "Forest":
+        starts = np.cumsum([0, *(len(forest.feature) for forest in forests[:-1])], dtype=np.int32)
 
+        def arrays(name: str, *, shifted: bool = False) -> Any:
+            parts = [getattr(forest, name) for forest in forests]
+            return np.concatenate(list(map(np.add, parts, starts)) if shifted else parts)
 
-def single_threshold(exact: Floats) -> Singles:
-    """Rounded down, a threshold sends every single-precision feature the same way as before."""
-    exact = np.clip(exact, np.finfo(np.float32).min, np.finfo(np.float32).max)
-    rounded = exact.astype(np.float32)
-    return np.where(rounded > exact, np.nextafter(rounded, np.finfo(np.float32).min), rounded)
+        return cls(
+            forests[0].n_features,
+            forests[0].n_scores,
+            arrays("roots", shifted=True),
+            arrays("feature"),
+            arrays("threshold"),
+            arrays("gap_goes_right"),
+            arrays("children", shifted=True),
+            arrays("value"),
+        )
+
+    def scores(self, features: Features) -> Floats:
+        values = features.values
+        if values.shape[1:] != (self.n_features,):
+            raise ValueError(f"Expected rows of {self.n_features} features, got the shape {values.shape}.")
+        if len(values) <= MOST_WALKED:
+            scores = np.zeros((len(values), self.n_scores))
+            nodes = (self.feature, self.threshold, self.gap_goes_right, self.children, self.value)
+            _walk(values, self.roots, nodes, scores)
+            return scores
+        if self._sends_gaps_right:  # Such a split reads a copy of its feature, in which NaN is infinite.
+            features = Features(np.hstack([values, np.where(np.isnan(values), np.inf, values)]))
+        scores = np.zeros((self.n_scores, len(features.tiled) * TILE_ROWS))
+        _add_leaves(features.tiled, self._splits, scores)
+        return scores.T[: len(values)]
+
+    @cached_property
+    def _sends_gaps_right(self) -> bool:
+        return bool(self.gap_goes_right.any())
+
+    @cached_property
+    def _splits(self) -> _Splits:
+        columns = self.feature + self.gap_goes_right * np.int32(self.n_features)
+        return _Splits(*_list_splits(self.roots, columns, self.threshold, self.children, self.value))
 
 
 @kernel
-def _add_leaves(X: Singles, roots: Nodes, splits: _Splits, value: Singles, scores: Floats) -> None:
-    most = min(BLOCK_ROWS, len(X))
-    # Padded, or every column would fall in the same few sets of the cache.
-    columns, at = np.empty((X.shape[1], most + _CACHE_LINE), np.float32), np.empty(most, np.int32)
-    totals = np.empty((scores.shape[1], most))
-    feature, threshold, gap_goes_right, children = splits
-    for first in range(0, len(X), BLOCK_ROWS):
-        count = min(most, len(X) - first)
-        for start in range(0, X.shape[1], _CACHE_LINE):  # a cache line of each row at a time
-            for i in range(count):
-                for j in range(np.uint64(start), np.uint64(min(start + _CACHE_LINE, X.shape[1]))):
-                    columns[j, i] = X[np.uint64(first + i), j]
-        totals[:] = 0.0
-        for tree in range(len(roots)):
-            root, end = roots[tree], roots[tree + 1] if tree + 1 < len(roots) else len(feature)
-            for i in range(count):
-                at[i] = root
-            # A small tree: each split in turn advances the rows that are at it.
-            is_scanned = end - root <= min(LARGEST_SCANNED, 8 * count)
-            for split in range(root, end if is_scanned else root):
-                left, right = children[split, 0], children[split, 1]
-                if left != split:
-                    read, limit, here = np.uint32(feature[split]), threshold[split], np.int32(split)
-                    gap = right if gap_goes_right[split] else left
-                    for i in range(count):
-                        x = columns[read, i]
-                        child = right if x > limit else gap if np.isnan(x) else left
-                        at[i] = child if at[i] == here else at[i]
-            # A large tree: a group of rows steps down until all are at leaves.
-            for start in range(0, 0 if is_scanned else count, GROUP_ROWS):
-                moving = True
-                while moving:
-                    moving = False
-                    for i in range(np.uint32(start), np.uint32(min(start + GROUP_ROWS, count))):
-                        node = np.uint32(at[i])
-                        x = columns[np.uint32(feature[node]), i]
-                        is_right = (x > threshold[node]) | (np.isnan(x) & gap_goes_right[node])
-                        at[i] = children[node, np.uint32(is_right)]
-                        moving |= at[i] != node
-            score = tree % len(totals)
-            for i in range(count):
-                totals[score, i] += value[np.uint32(at[i])]
-        for i in range(count):
-            for score in range(len(totals)):
-                scores[first + i, score] = totals[score, i]
+def _walk(X: Singles, roots: Nodes, nodes: tuple, scores: Floats) -> None:
+    feature, threshold, gap_goes_right, children, value = nodes
+    for tree in range(len(roots)):
+        for i in range(len(X)):
+            node = np.uint32(roots[tree])
+            while children[node, 0] != node:
+                x = X[i, np.uint32(feature[node])]
+                is_right = x > threshold[node] if x == x else gap_goes_right[node]
+                node = np.uint32(children[node, 1 if is_right else 0])
+            scores[i, tree % scores.shape[1]] += value[node]
+
+
+@kernel
+def _transpose(X: Singles, tiled: Singles) -> None:
+    for first in range(0, len(X), LANES):  # a cache line of each column at a time
+        tile, lane = tiled[first // TILE_ROWS], first % TILE_ROWS
+        for j in range(X.shape[1]):
+            for i in range(min(LANES, len(X) - first)):
+                tile[j, np.uint64(lane + i)] = X[np.uint64(first + i), j]
+
+
+@kernel
+def _list_splits(roots: Nodes, feature: Nodes, threshold: Singles, children: Nodes, value: Singles) -> tuple:
+    leftmost, count = np.arange(len(children)), 0
+    for node in range(len(children) - 1, -1, -1):
+        leftmost[node], count = leftmost[children[node, 0]], count + (children[node, 0] != node)
+    ends, first = np.empty(len(roots), np.int32), np.empty(len(roots), np.float32)
+    columns, numbers, k = np.zeros(count, np.int32), np.zeros((count, 4), np.float32), 0
+    for tree in range(len(roots)):
+        root = roots[tree]
+        for node in range(root, roots[tree + 1] if tree + 1 < len(roots) else len(children)):
+            if children[node, 0] != node:
+                right = leftmost[children[node, 1]]
+                columns[k], numbers[k, 0], numbers[k, 3] = feature[node], threshold[node], value[right]
+                numbers[k, 1], numbers[k, 2] = leftmost[node] - leftmost[root], right - leftmost[root]
+                k += 1
+        ends[tree], first[tree] = k, value[leftmost[root]]
+    return ends, first, columns, numbers
+
+
+@kernel
+def _add_leaves(tiled: Singles, splits: _Splits, scores: Floats) -> None:
+    """Apply every split to every row. With SIMD that is quicker than following each row's own path."""
+    ends, first, columns, numbers = splits
+    values = np.empty(TILE_ROWS, np.float32)
+    for tile in range(len(tiled)):
+        start, score = np.uint64(0), 0
+        for tree in range(len(ends)):
+            root = broadcast(np.float32(0)), broadcast(first[tree])
+            upper = lower = root, root, root, root
+            for k in range(start, np.uint64(ends[tree])):
+                at = (tile * tiled.shape[1] + columns[k]) * TILE_ROWS
+                test = broadcast(numbers[k, 0]), broadcast(numbers[k, 1])
+                split = test, (broadcast(numbers[k, 2]), broadcast(numbers[k, 3]))
+                upper, lower = _steps(upper, tiled, at, split), _steps(lower, tiled, at + 4 * LANES, split)
+            for k, rows in enumerate(upper + lower):
+                store(values, k * LANES, rows[1])
+            for i in range(TILE_ROWS):
+                scores[np.uint64(score), np.uint64(tile * TILE_ROWS + i)] += values[i]
+            start, score = np.uint64(ends[tree]), score + 1 if score + 1 < len(scores) else 0
+
+
+@kernel
+def _steps(rows: tuple, tiled: Singles, at: int, split: tuple) -> tuple:
+    return (
+        _step(rows[0], load(tiled, at), split),
+        _step(rows[1], load(tiled, at + LANES), split),
+        _step(rows[2], load(tiled, at + 2 * LANES), split),
+        _step(rows[3], load(tiled, at + 3 * LANES), split),
+    )
+
+
+@kernel
+def _step(rows: tuple, x: Singles, split: tuple) -> tuple:
+    """rows : their labels and their values."""
+    (threshold, label), right = split
+    goes_right = (rows[0] == label) & (x > threshold)
+    return select(goes_right, right[0], rows[0]), select(goes_right, right[1], rows[1])

@@ -41,7 +41,7 @@ class FourierHead:
         return self.base.scores(given) + waves + self.intercept
 
     def assess(self, given: ConditionedRows) -> tuple[Floats, Floats]:
-        return self.scores(given), self.base.variance(given)
+        return given.once(self.scores), given.once(self.base.variance)
 
 
 def fourier_stages(training: Training, base: LinearHead) -> Stages:
@@ -107,4 +107,6 @@ FOURIER = HeadSpec(
     Tier.SMOOTH,
     fourier_stages,
     lambda table, family: 0 < table.width <= 600 and table.n_rows >= 30,
+    is_costly=True,
+    usually_pays=lambda table: False,
 )

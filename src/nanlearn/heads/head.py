@@ -1,8 +1,9 @@
 """What a head reads, what it gives, and what it learns from."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,22 +14,36 @@ from nanlearn.core.data import Dataset, Floats, Ints, Rows
 from nanlearn.families import Family, Task
 from nanlearn.families.strata import stratified_sample
 
+Result = TypeVar("Result")
+
 TUNING_ROWS = 20_000
 """Penalties, frequencies and patterns are chosen on this many rows. Coefficients use them all."""
 SMALL_BATCH_ROWS = 2500
 """Hundreds of features of this many rows stay in the processor's cache."""
 
 
-class ConditionedRows(NamedTuple):
+@dataclass(frozen=True)
+class ConditionedRows:
     """Rows, and the belief over their D encoded columns. source : (D,), the table column behind each."""
 
     rows: Rows
     belief: Belief
     source: Ints
+    _known: dict[Hashable, tuple[object, Any]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, rows: Rows, beliefs: BeliefModel) -> "ConditionedRows":
         return cls(rows, beliefs.believe(rows), beliefs.encoder.source)
+
+    def once(self, method: Callable[..., Result], *arguments: Hashable) -> Result:
+        """`method(self, *arguments)`, worked out once for all the heads. They must not write to it."""
+        key = id(method.__self__), method.__name__, arguments  # type: ignore[attr-defined]
+        if key not in self._known:
+            self._known[key] = (
+                method,
+                method(self, *arguments),
+            )  # which keeps its owner alive, and so its id taken
+        return self._known[key][1]
 
 
 class Head(Protocol):

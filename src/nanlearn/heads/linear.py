@@ -22,17 +22,17 @@ WIDEST, BASIS = 800, 500
 @dataclass(frozen=True)
 class LinearHead(Linear):
     def scores(self, given: ConditionedRows) -> Floats:
-        return self._averaged(given, lambda: self.variance(given))
+        return self._averaged(given, lambda: given.once(self.variance))
 
     def assess(self, given: ConditionedRows) -> tuple[Floats, Floats]:
-        variance = self.variance(given)
+        variance = given.once(self.variance)
         return self._averaged(given, lambda: variance), variance
 
     def variance(self, given: ConditionedRows) -> Floats:
         return given.belief.variance_along(self._contrasts).sum(axis=1)
 
     def averaging(self, given: ConditionedRows) -> Averaging:
-        return self.family.averaging(lambda: self.variance(given), lambda: self.at(given.belief.mean))
+        return self.family.averaging(lambda: given.once(self.variance), lambda: self.at(given.belief.mean))
 
     def _averaged(self, given: ConditionedRows, variance: Lazy) -> Floats:
         scores = self.at(given.belief.mean)
@@ -86,5 +86,11 @@ def _regressors(batch: TrainingBatch, head: LinearHead, basis: Floats | None) ->
     return Regressors(features, batch.y, batch.weight, head.averaging(batch.given))
 
 
-JOINT = HeadSpec("joint Gaussian", Tier.BASE, joint_stages, lambda table, family: family.link == "identity")
+JOINT = HeadSpec(
+    "joint Gaussian",
+    Tier.BASE,
+    joint_stages,
+    lambda table, family: family.link == "identity",
+    needs_joint_fit=True,
+)
 LINEAR = HeadSpec("linear", Tier.BASE, linear_stages, compares_beliefs=True)

@@ -46,7 +46,7 @@ class MixtureHead:
         return rest + self.joint.condition(np.hstack([cells, known, rest * np.nan])).mean[:, -1:]
 
     def assess(self, given: ConditionedRows) -> tuple[Floats, Floats]:
-        return self.scores(given), self.base.variance(given)
+        return given.once(self.scores), given.once(self.base.variance)
 
 
 def mixture_stages(training: Training, base: LinearHead, *, components: int = COMPONENTS) -> Stages:
@@ -77,5 +77,12 @@ MIXTURE = HeadSpec(
     "mixture",
     Tier.SMOOTH,
     mixture_stages,
-    lambda table, family: family.link == "identity" and table.suits_mixture,
+    lambda table, family: (
+        family.link == "identity"
+        and table.n_rows >= 150
+        and table.gaps_per_row >= 0.5
+        and not table.looks_normal
+    ),
+    is_costly=True,
+    usually_pays=lambda table: table.gap_share > 0.12 and table.n_patterns > 32,
 )

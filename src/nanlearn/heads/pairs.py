@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nanlearn.core.data import Bools, Floats, Ints, Rows
+from nanlearn.core.data import Bools, Floats, Ints, Rows, Singles
 from nanlearn.core.samples import random_rows
 from nanlearn.heads.draws import Draws
 
@@ -37,7 +37,7 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.first)
 
-    def of(self, rows: Rows, draws: Draws | None = None) -> Floats:
+    def of(self, rows: Rows, draws: Draws | None = None) -> Singles:
         """(n, pairs), or with `draws`, (draws, n, pairs)."""
         features = _combine(rows.values[:, self.first], rows.values[:, self.second], self.is_ratio)
         features = np.where(np.isfinite(features), (features - self.centre) / self.scale, 0.0)
@@ -45,7 +45,7 @@ class Pairs:
             is_lost = rows.unavailable[:, self.first] | rows.unavailable[:, self.second]
             features = np.where(is_lost, draws.noise(len(self)).T[:, None] / NORMAL_IQR, features)
         # Between raw outliers, a random split would nearly always fall where there are no rows.
-        return np.arcsinh(features)
+        return np.arcsinh(features.clip(-1e30, 1e30), dtype=np.float32)
 
     def among(self, chosen: Bools | Ints) -> "Pairs":
         return Pairs(*(array[chosen] for array in vars(self).values()))

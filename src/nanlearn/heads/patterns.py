@@ -55,7 +55,7 @@ class PatternHead:
         return scores
 
     def assess(self, given: ConditionedRows) -> tuple[Floats, Floats]:
-        return self.scores(given), self.base.variance(given)
+        return given.once(self.scores), given.once(self.base.variance)
 
     def find(self, rows: Rows) -> Ints:
         """Each row's pattern, or -1. A row with an unavailable cell has none."""
@@ -141,4 +141,5 @@ PATTERNS = HeadSpec(
     lambda table, family: table.gaps_per_row > 0 and table.width <= 150,
     patience=2,
     compares_beliefs=True,
+    usually_pays=lambda table: table.n_patterns <= 16 and table.gap_share > 0.12,
 )

@@ -34,7 +34,7 @@ class ProjectionHead:
         )
 
     def assess(self, given: ConditionedRows) -> tuple[Floats, Floats]:
-        return self.scores(given), self.variance(given)
+        return given.once(self.scores), self.variance(given)
 
     def variance(self, given: ConditionedRows) -> Floats:
         """Over fixed draws of the projections and of the linear part."""

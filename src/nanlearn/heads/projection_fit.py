@@ -254,4 +254,12 @@ def _suits(table: TableProfile, family: Family) -> bool:
     return family.n_scores == 1 and 0 < table.width <= min(100, table.n_rows / 15)
 
 
-PROJECTIONS = HeadSpec("projections", Tier.SMOOTH, projection_stages, _suits, compares_beliefs=True)
+PROJECTIONS = HeadSpec(
+    "projections",
+    Tier.SMOOTH,
+    projection_stages,
+    _suits,
+    compares_beliefs=True,
+    needs_curvature=True,
+    is_costly=True,
+)

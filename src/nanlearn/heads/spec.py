@@ -41,13 +41,11 @@ class Tier(IntEnum):
     BASE : on every model of X. Later tiers build on the best one.
     SMOOTH : on the best model of X.
     BOOSTED : after those. The first of the tier shows how much the others may find.
-    DEEP : in place of those others, where it found a lot.
     """
 
     BASE = 0
     SMOOTH = 1
     BOOSTED = 2
-    DEEP = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +56,10 @@ class HeadSpec:
     patience : stages without a gain after which it stops.
     start : the tier whose best head it goes on from.
     compares_beliefs : whether its held-out loss is a good and cheap guide to the best model of X.
+    needs_joint_fit : whether it reads the regression that a model of X fitted with y implies.
+    needs_curvature : whether it seldom pays unless trees gain much over a linear head.
+    is_costly : whether it takes several times as long as trees, to fit and to predict.
+    usually_pays : whether it repays its time on most such tables. If not, only a thorough search tries it.
     """
 
     name: str
@@ -67,3 +69,7 @@ class HeadSpec:
     patience: int = 1
     start: Tier | None = None
     compares_beliefs: bool = False
+    needs_joint_fit: bool = False
+    needs_curvature: bool = False
+    is_costly: bool = False
+    usually_pays: Callable[[TableProfile], bool] = lambda table: True

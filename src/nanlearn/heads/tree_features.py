@@ -1,14 +1,17 @@
 """The features that trees read: filled quantities, missing indicators and target-encoded categories."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from nanlearn.beliefs.encoder import ABSENT, FIRST_KIND, Encoder
 from nanlearn.core.data import Bools, Floats, Ints, Rows, Singles
 from nanlearn.heads.draws import Draws
-from nanlearn.heads.head import Training
-from nanlearn.heads.pairs import Pairs
+from nanlearn.heads.forest import Features
+from nanlearn.heads.head import ConditionedRows, Training
+from nanlearn.heads.linear import LinearHead
+from nanlearn.heads.pairs import Pairs, find_pairs
 
 FEWEST_GAPS = 20
 """With fewer gaps, a tree cannot learn where to send a gap, and the belief's fill serves better."""
@@ -16,9 +19,18 @@ MAX_DIRECT = 400
 """With more encoded columns than this, trees read those most correlated with the target."""
 PRIOR_ROWS = 5.0
 CROSS_FITS = 8
-FEW_LEVELS = 8
-"""The target encoding of a category with more levels is cross-fitted."""
+FEW_LEVELS, FEW_ROWS = 8, 20
+"""In a category with more levels, those with fewer rows are cross-fitted. That would blur the others."""
+PRINCIPAL_AXES, SLOPED_CATEGORIES, AXES_ROWS = 4, 8, 4000
 _NAN_IF = np.array([0, np.nan], np.float32)
+
+
+class Drawn(NamedTuple):
+    """The rows with an unavailable cell, their draws less their fills, (draws, rows, D), and features."""
+
+    rows: Ints
+    deviations: Floats
+    features: Features
 
 
 @dataclass(frozen=True)
@@ -45,11 +57,31 @@ class TreeFeatures:
     projections: Floats
     pairs: Pairs
 
+    @property
+    def width(self) -> int:
+        return len(self.direct) + len(self.coded) + len(self.pairs) + self.projections.shape[1]
+
+    def at_mean(self, given: ConditionedRows) -> Features:
+        return Features(self.of(given.rows, given.belief.mean))
+
+    def drawn(self, given: ConditionedRows, draws: Draws) -> Drawn | None:
+        """None if no row has an unavailable cell."""
+        rows, mean = given.rows, given.belief.mean
+        if rows.unavailable is None:
+            return None
+        lost = rows.unavailable[:, given.source]
+        if not len(hit := np.flatnonzero(lost.any(axis=1))):
+            return None
+        deviations = given.belief.deviations(draws.noise(2 * mean.shape[1]))[hit].transpose(2, 0, 1)
+        deviations = np.multiply(deviations, lost[hit], order="C")
+        features = self.of(rows[hit], mean[hit] + deviations, draws)
+        return Drawn(hit, deviations, Features(features.reshape(-1, features.shape[2])))
+
     def of(self, rows: Rows, encoded: Floats, draws: Draws | None = None) -> Singles:
         """`encoded` is a belief's mean, (n, D), or `draws` from it, (draws, n, D). So is the result."""
         n_direct, n_coded = len(self.direct), len(self.coded)
         n_own = n_direct + n_coded + len(self.pairs)
-        features = np.empty((*encoded.shape[:-1], n_own + self.projections.shape[1]), np.float32)
+        features = np.empty((*encoded.shape[:-1], self.width), np.float32)
         direct, coded = features[..., :n_direct], features[..., n_direct : n_direct + n_coded]
         direct[:] = encoded.take(self.direct, axis=-1)
         coded[:] = self.effects.take(self.starts + self.states(rows.values))
@@ -72,16 +104,20 @@ class TreeFeatures:
 
 
 def fit_tree_features(
-    training: Training, projections: Floats, pairs: Pairs, *, keep_gaps: bool, without: int | None = None
+    training: Training, base: LinearHead, without: int | None = None
 ) -> tuple[TreeFeatures, Singles]:
-    """The features of every column but `without`, and the training rows' features.
+    """The features of every column but `without`, and those of the training rows, (features, n).
 
-    In the training rows, a category with many levels is encoded from other folds, so that y does not leak.
+    In the training rows, rare levels are encoded from other folds, so that y does not leak.
     """
     X, y, weight = training.data.X, training.data.y, training.data.weight
     encoder = training.fit.model.encoder
     levels, direct = np.array(training.task.levels), _direct_columns(training)
     direct = direct[encoder.source[direct] != without]
+    given, sampled_y, _ = training.sample
+    residuals = training.family.derivatives(sampled_y, given.once(base.scores))[0]
+    pairs = find_pairs(given.rows.values, encoder.source[: encoder.n_quantities], residuals)
+    projections = _projections(training, base) if without is None else base.slopes[:, :0]
     pairs = pairs.among((pairs.first != without) & (pairs.second != without))
     is_read = np.isin(np.arange(len(levels)), encoder.source[direct])
     flagged = np.flatnonzero(is_read & (levels == 0) & (np.isnan(X).sum(axis=0) >= FEWEST_GAPS))
@@ -90,7 +126,9 @@ def fit_tree_features(
     coded = np.concatenate([flagged, categories[categories != without]])
     sizes = np.maximum(levels[coded], 1) + 1
     starts = np.cumsum(sizes) - sizes
-    nan_features = np.flatnonzero(np.isin(encoder.source[direct], flagged) & keep_gaps)
+    # A column with many gaps comes twice: filled, and with its gaps as NaN.
+    twice = direct[np.isin(encoder.source[direct], flagged)]
+    nan_features, direct = len(direct) + np.arange(len(twice)), np.append(direct, twice)
     # Kinds of gap, and gaps that matter though they are few, have indicators that no other feature replaces.
     is_flag = (encoder.state == ABSENT) & (levels[encoder.source] == 0) & ~np.isin(encoder.source, flagged)
     is_extra = (is_flag | (encoder.state <= FIRST_KIND)) & (encoder.source != without)
@@ -109,15 +147,31 @@ def fit_tree_features(
         mean_effects[c] = np.average(own[states[:, c]], weights=weight)
         block, loadings[block, c] = _loadings(encoder, column, own, states[:, c], weight)
 
-    features = np.vstack(
-        [reader.of(part.given.rows, part.given.belief.mean) for part in training.in_memory.chunks]
-    )
+    columns, start = np.empty((reader.width, len(y)), np.float32), 0
+    for given, part, _ in training.in_memory.chunks:
+        columns[:, start : (start := start + len(part))] = reader.of(given.rows, given.belief.mean).T
     fold = np.random.default_rng(training.seed).integers(CROSS_FITS, size=len(y))
     for c in np.flatnonzero(levels[coded] > FEW_LEVELS).tolist():
-        for k in range(CROSS_FITS):
+        is_rare = np.bincount(states[:, c])[states[:, c]] < FEW_ROWS
+        for k in np.unique(fold[is_rare]).tolist():
+            hit = is_rare & (fold == k)
             others = _effects(states[:, c], centred, weight * (fold != k), sizes[c])
-            features[fold == k, len(direct) + c] = others[states[fold == k, c]]
-    return reader, features
+            columns[len(direct) + c, hit] = others[states[hit, c]]
+    return reader, columns
+
+
+def _projections(training: Training, base: LinearHead) -> Floats:
+    """Directions that splits on single columns cannot follow: the linear fit's, the quantities' principal
+    axes, and for the categories that matter most, their own part of the linear fit."""
+    filled, encoder = training.sample.given.belief.mean[:AXES_ROWS], training.fit.model.encoder
+    n_quantities = min(encoder.n_quantities, MAX_DIRECT)
+    centred = filled[:, :n_quantities] - filled[:, :n_quantities].mean(axis=0)
+    axes = np.zeros((encoder.width, min(PRINCIPAL_AXES, max(n_quantities - 1, 0))))
+    axes[:n_quantities] = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, : axes.shape[1]]
+    categories = np.flatnonzero(np.array(training.task.levels) > 4)
+    parts = base.slopes[:, :1] * (encoder.source[:, None] == categories)
+    strongest = np.argsort(-np.var(filled @ parts, axis=0))[:SLOPED_CATEGORIES]
+    return np.hstack([base.slopes, axes, parts[:, strongest]])
 
 
 def _direct_columns(training: Training) -> Ints:

@@ -11,18 +11,20 @@ import numpy as np
 from nanlearn.beliefs.profile import TableProfile
 from nanlearn.core.data import Floats, Singles
 from nanlearn.families import Family
-from nanlearn.heads.boosters import Booster, TreeParameters, start_booster
+from nanlearn.heads.booster import Booster, TreeParameters
 from nanlearn.heads.draws import USUAL_DRAWS, Draws
 from nanlearn.heads.forest import Forest
 from nanlearn.heads.head import ConditionedRows, Head, Training
 from nanlearn.heads.linear import LinearHead
-from nanlearn.heads.pairs import Pairs, find_pairs
 from nanlearn.heads.spec import HeadSpec, Stage, Stages, Tier
 from nanlearn.heads.tree_features import TreeFeatures, fit_tree_features
 
 MAX_LEAVES = 200_000
 """Of all the trees of one head, which bounds its time to fit, to predict and its size on disk."""
-MAX_ROUNDS = 2000
+MAX_ROUNDS, ROUNDS_A_STAGE = 3000, 24
+SPEEDS_UP_AFTER, HIGHEST_PACE = 1.5, 5.0
+"""The rate grows with the root of the stages. A noisy target stops early, and so gets small steps. One that
+goes on for long has little noise, and loses nothing by long steps."""
 MANY_SCORES, ROWS_PER_SCORE = 30, 50
 
 
@@ -42,21 +44,15 @@ class TreeHead:
 
     def assess(self, given: ConditionedRows) -> tuple[Floats, Floats]:
         scores, variance = self._averaged(given)
-        return scores, np.maximum(variance, self.base.variance(given))
+        return scores, np.maximum(variance, given.once(self.base.variance))
 
     def _averaged(self, given: ConditionedRows) -> tuple[Floats, Floats]:
-        rows, mean = given.rows, given.belief.mean
         start = _start_scores(self.start, self.constant, given)
-        scores, variance = start + self.forest.scores(self.features.of(rows, mean)), np.zeros(len(rows))
-        if rows.unavailable is None:
+        scores, variance = start + self.forest.scores(given.once(self.features.at_mean)), np.zeros(len(start))
+        if (drawn := given.once(self.features.drawn, self.draws)) is None:
             return scores, variance
-        lost = rows.unavailable[:, given.source]
-        if not len(hit := np.flatnonzero(lost.any(axis=1))):
-            return scores, variance
-        deviations = given.belief.deviations(self.draws.noise(2 * mean.shape[1]))[hit].transpose(2, 0, 1)
-        deviations = np.multiply(deviations, lost[hit], order="C")
-        features = self.features.of(rows[hit], mean[hit] + deviations, self.draws)
-        draws = self.forest.scores(features.reshape(-1, features.shape[2])).reshape(*features.shape[:2], -1)
+        hit, deviations, features = drawn
+        draws = self.forest.scores(features).reshape(self.draws.count, len(hit), -1)
         family, centres = self.base.family, start[hit] + draws.mean(axis=0)
         averaging = family.averaging(lambda: family.pooled_variance(draws.var(axis=0)), lambda: centres)
         scores[hit] = averaging.apply(centres)
@@ -80,93 +76,67 @@ def tree_stages(
     without : a table column not to read. rate_divisor : divides the learning rate.
     """
     data, family = training.data, training.family
-    parameters = parameters.suited_to(len(training.data), rate_divisor)
-    constant = family.constant(data.y, data.weight)
-    reader, features = fit_tree_features(
-        training,
-        base.slopes if parameters.reads_linear else base.slopes[:, :0],
-        _pairs(training, base),
-        keep_gaps=parameters.keep_gaps,
-        without=without,
-    )
-    if not features.shape[1]:
+    reader, columns = _features(training, base, without)
+    # Trees that start from nothing do without the projections, and so err differently from the others.
+    n_read = len(columns) - (0 if start else reader.projections.shape[1])
+    if not n_read:
         yield Stage.of(base)
         return
+    constant = family.constant(data.y, data.weight)
     offsets = np.vstack([_start_scores(start, constant, part.given) for part in training.in_memory.chunks])
-    booster, held = (
-        start_booster(features, data, offsets, family, parameters, training.seed),
-        _HeldOutScores(),
-    )
+    parameters = parameters.suited_to(len(data), rate_divisor)
+    booster = Booster(columns, n_read, data, offsets, family, parameters, training.seed)
+    forests: list[Forest] = []
+    held: list[Floats] = []
 
-    def scores(given: ConditionedRows, rounds: int) -> Floats:
-        if not held.rounds:
-            held.features = reader.of(given.rows, given.belief.mean)
-            held.scores = _start_scores(start, constant, given)
-        return held.catch_up(booster, rounds)
+    def scores(given: ConditionedRows) -> Floats:
+        """Asked for stage after stage, so only the newest trees are applied."""
+        before = held.pop() if held else _start_scores(start, constant, given)
+        held.append(before + forests[-1].scores(given.once(reader.at_mean)))
+        return held[0]
 
-    def build(rounds: int) -> TreeHead:
-        return TreeHead(base, start, constant, reader, booster.forest(rounds))
+    def build(count: int) -> TreeHead:
+        return TreeHead(base, start, constant, reader, Forest.joined(forests[:count]))
 
-    while booster.grow():
-        yield Stage(partial(scores, rounds=booster.rounds), partial(build, booster.rounds))
-        if booster.rounds >= MAX_ROUNDS or booster.leaves >= MAX_LEAVES:
-            break
-    if not booster.rounds:
-        yield Stage.of(base)
-
-
-def _pairs(training: Training, base: LinearHead) -> Pairs:
-    """Found once for all the tree heads on these rows."""
-    if "pairs" not in training.shared:
-        (given, y, _), encoder = training.sample, training.fit.model.encoder
-        residuals = training.family.derivatives(y, base.scores(given))[0]
-        training.shared["pairs"] = find_pairs(
-            given.rows.values, encoder.source[: encoder.n_quantities], residuals
-        )
-    return training.shared["pairs"]
+    # With many classes a stage has fewer rounds, so that the search can stop soon.
+    rounds, n_leaves = int(np.clip(10 * ROUNDS_A_STAGE // family.n_scores, 4, ROUNDS_A_STAGE)), 0
+    while rounds * len(forests) < MAX_ROUNDS * rate_divisor and n_leaves < MAX_LEAVES:
+        pace = min((1 + len(forests) / (SPEEDS_UP_AFTER * rate_divisor)) ** 0.5, HIGHEST_PACE)
+        forests.append(booster.grow(rounds, pace))
+        n_leaves += len(forests[-1].feature) // 2
+        yield Stage(scores, partial(build, len(forests)))
 
 
-class _HeldOutScores:
-    """The held-out rows' scores so far, so that a stage walks only its own trees."""
-
-    features: Singles
-    scores: Floats
-    rounds = 0
-
-    def catch_up(self, booster: Booster, rounds: int) -> Floats:
-        self.scores = self.scores + booster.scores(self.features, self.rounds, rounds)
-        self.rounds = rounds
-        return self.scores
+def _features(training: Training, base: LinearHead, without: int | None) -> tuple[TreeFeatures, Singles]:
+    """Worked out once for all the tree heads on these rows."""
+    if (key := f"tree features without {without}") not in training.shared:
+        training.shared[key] = fit_tree_features(training, base, without)
+    return training.shared[key]
 
 
 def _start_scores(start: Head | None, constant: Floats, given: ConditionedRows) -> Floats:
-    return np.tile(constant, (len(given.rows), 1)) if start is None else start.scores(given)
+    return np.tile(constant, (len(given.rows), 1)) if start is None else given.once(start.scores)
 
 
-def _trees(name: str, tier: Tier, parameters: TreeParameters, start: Tier | None = None) -> HeadSpec:
-    def suits(table: TableProfile, family: Family) -> bool:
-        # Each round grows a tree for every class, which many classes of few rows do not repay.
-        if family.n_scores > max(MANY_SCORES, table.n_rows / ROWS_PER_SCORE):
-            return False
-        is_cheap = family.n_scores == 1 and table.n_rows * table.width <= 2_000_000
-        return is_cheap or parameters.leaves is not None
-
-    return HeadSpec(name, tier, partial(tree_stages, parameters=parameters), suits, patience=2, start=start)
+def _suits(table: TableProfile, family: Family) -> bool:
+    """Each round grows a tree for every class, which many classes of few rows do not repay."""
+    return family.n_scores <= max(MANY_SCORES, table.n_rows / ROWS_PER_SCORE)
 
 
+def _trees(name: str, parameters: TreeParameters, start: Tier | None = None) -> HeadSpec:
+    return HeadSpec(
+        name, Tier.BOOSTED, partial(tree_stages, parameters=parameters), _suits, patience=2, start=start
+    )
+
+
+CORRECTING = TreeParameters(leaves=48, rate=0.04, share=0.4, smoothing=50, penalty=0.3)
 TREES = (
+    _trees("trees on the linear fit", CORRECTING, Tier.BASE),
+    _trees("trees on the smooth fit", CORRECTING, Tier.SMOOTH),
+    # For effects that add up, for sharp thresholds in a few columns, and for rows like their neighbours.
+    _trees("stumps", TreeParameters(leaves=2, rate=0.18, share=0.3, smoothing=0, penalty=1, leaf_rows=10)),
     _trees(
-        "random trees on the smooth fit",
-        Tier.BOOSTED,
-        TreeParameters(24, 5, 0.5, 0.06, random_splits=True),
-        Tier.SMOOTH,
+        "greedy trees", TreeParameters(leaves=16, rate=0.045, share=1, smoothing=0, penalty=1, search=2.5)
     ),
-    _trees("small trees", Tier.BOOSTED, TreeParameters(6, 5, 0.3, 0.06, keep_gaps=True)),
-    _trees(
-        "random trees", Tier.BOOSTED, TreeParameters(12, 3, 0.5, 0.08, random_splits=True, reads_linear=True)
-    ),
-    _trees("greedy trees", Tier.DEEP, TreeParameters(16, 5, 0.9, 0.06, keep_gaps=True)),
-    _trees("large trees on the linear fit", Tier.DEEP, TreeParameters(32, 10, 0.4, 0.04), Tier.BASE),
-    _trees("large trees", Tier.DEEP, TreeParameters(32, 10, 0.25, 0.05, by_split=True, keep_gaps=True)),
-    _trees("fully grown trees", Tier.DEEP, TreeParameters(None, 3, 0.8, 0.07)),
+    _trees("large trees", TreeParameters(leaves=96, rate=0.05, share=0.25, smoothing=8, penalty=0.1)),
 )

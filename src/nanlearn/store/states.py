@@ -96,6 +96,7 @@ STATES = {
     "LevelLink": State("imputation.links:LevelLink", 1, "state share floor parameters"),
     "Linear": State("linear.model:Linear", 2, "slopes intercept family"),
     "LinearHead": State("heads.linear:LinearHead", 2, "slopes intercept family"),
+    "LogLinkHead": State("heads.log_link:LogLinkHead", 1, "inner family floor"),
     "Margin": State("imputation.margin:Margin", 1, "scores values decimals"),
     "Member": State("ensemble.model:Member", 1, "beliefs heads"),
     "Mixture": State("beliefs.mixture:Mixture", 1, "weights means covariances"),
