@@ -44,11 +44,6 @@ def is_text(cells: pa.Array) -> bool:
     return cells.type in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def vocabulary(cells: pa.Array) -> pa.Array:
-    """A dictionary's levels, or else the cells: enough to tell which values occur."""
-    return cells.dictionary if pa.types.is_dictionary(cells.type) else cells
-
-
 def lowest_byte(text: pa.Array) -> int:
     """Negative if any is not ASCII. A glance that spares most columns a pass cell by cell."""
     return int(np.frombuffer(text.buffers()[2] or b"", np.int8).min(initial=np.iinfo(np.int8).max))

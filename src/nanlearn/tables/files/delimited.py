@@ -1,10 +1,9 @@
 """CSV and TSV. Arrow splits the text into cells, and Python's csv module finds the line of a fault."""
 
-import codecs
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,18 +11,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from nanlearn.core.errors import InputError
 from nanlearn.core.wording import count
-from nanlearn.tables.cells import vocabulary
 from nanlearn.tables.files.compression import decompressed, never_freed
 from nanlearn.tables.files.header import HEAD_ROWS, empty_file, find_header, read_header
 from nanlearn.tables.files.options import ReadOptions
-from nanlearn.tables.files.regular import split_regular
 from nanlearn.tables.files.source import Source
 from nanlearn.tables.text.gaps import has_bytes
 
@@ -34,8 +30,6 @@ _BLOCK_BYTES = 2**22
 _CELL_BYTES = 256
 _LONGEST_LINE = 2**23
 _MEASURED_BYTES = 2**20
-_SMALL_BYTES = 2**16
-"""A smaller file is left to Arrow, so that a first prediction does not wait for a kernel to compile."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,20 +54,6 @@ class DelimitedFile(Source):
         except (pa.ArrowInvalid, UnicodeError) as error:
             if self._check_lines():
                 raise InputError(f"{self.path} cannot be read as delimited text: {error}") from None
-
-    def whole(self, numbers: Collection[str]) -> dict[str, pa.Array] | None:
-        """The named columns at once, if the file is regular. Those of `numbers` are floats if plainly so."""
-        is_simple = codecs.lookup(self.encoding).name == "utf-8" and not self.padded_quotes
-        if not is_simple or len(self.names) < 2 or self.path.stat().st_size < _SMALL_BYTES:
-            return None
-        with decompressed(self.path) as stream:
-            content = stream.read().removeprefix(codecs.BOM_UTF8)
-        header = re.match(rb"(?:[^\r\n]*(?:\r\n|\r(?!\n)|\n)){%d}" % self.header_lines, content)
-        is_text = np.array([name not in numbers for name in self.names])
-        if not header or not (columns := split_regular(content, header.end(), self.delimiter, is_text)):
-            return None
-        named = {name: cells for name, cells in zip(self.names, columns, strict=True) if name}
-        return None if _may_repeat_header(list(named.items())) else named
 
     def n_bytes(self) -> float:
         """Extrapolated from the first megabyte on disk, however much text that unpacks to."""
@@ -225,18 +205,12 @@ def _split(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]
     return rows, ends
 
 
-def _may_repeat_header(columns: Sequence[tuple[str, pa.Array]]) -> bool:
-    return len(columns) > 1 and all(
-        cells.type != pa.float64() and has_bytes(vocabulary(cells), name.encode()) for name, cells in columns
-    )
-
-
 def _without_headers(batch: pa.RecordBatch, names: Sequence[str]) -> pa.RecordBatch:
     """Files that were joined end to end repeat the header, perhaps after a byte order mark."""
-    pairs = [(name, cells) for name, cells in zip(names, batch.columns, strict=True) if name]
-    if not _may_repeat_header(pairs):
+    pairs = [(cells, name) for cells, name in zip(batch.columns, names, strict=True) if name]
+    if len(pairs) < 2 or not all(has_bytes(cells, name.encode()) for cells, name in pairs):
         return batch
-    is_header, *others = (pc.is_in(cells, pa.array([name, "\ufeff" + name])) for name, cells in pairs)
+    is_header, *others = (pc.is_in(cells, pa.array([name, "\ufeff" + name])) for cells, name in pairs)
     # In a survey's tick boxes, cells hold their column's name too, but not all in the same rows.
     return batch.filter(pc.invert(is_header)) if all(map(is_header.equals, others)) else batch
 

@@ -50,12 +50,6 @@ class Output:
         metadata = {"gap_kinds": json.dumps(self.gap_kinds)} if self.gap_kinds is not None else None
         return pa.field(self.name, dtype, metadata=metadata)
 
-    @property
-    def takes_floats(self) -> bool:
-        """Whether a column of plain numbers gives the same result as floats as it does as text."""
-        is_number = not self.fitted or (self.fitted.kind == "number" and not self.fitted.missing_codes)
-        return is_number and not (self.verbatim or self.forced or self.codes)
-
     def settled(self, cells: pa.Array, notation: Notation) -> "Output":
         """With a reading for these cells of text, or of text and numbers."""
         if cells.type != mixed.MIXED:
@@ -155,10 +149,9 @@ class Output:
             parsed, words = reading.read(pc.if_else(numbers.is_null(), text, None), first_row)
             values, kinds = self._typed(pc.coalesce(numbers, parsed))
             return values, {**words, **kinds}
-        text = mixed.as_text(cells) if cells.type == mixed.MIXED else cells
-        text = text if arrays.vocabulary(text).type == pa.string() else text.cast(pa.string())
+        text = mixed.as_text(cells) if cells.type == mixed.MIXED else cells.cast(pa.string())
         if reading.kind == "category":
             levels = (encoded := text.dictionary_encode()).dictionary
             if reading.read(levels)[0].equals(levels):  # Spares two passes over the cells.
                 return encoded, {}
-        return reading.read(text.cast(pa.string()), first_row)
+        return reading.read(text, first_row)

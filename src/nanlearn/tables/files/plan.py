@@ -48,10 +48,10 @@ class Plan:
     is_editable: bool
 
     def settled(self, samples: Mapping[str, pa.Array], notation: Notation) -> "Plan":
-        """This plan with a reading for each column of text that lacks one, given some or all of its cells."""
+        """This plan with a reading for each column of text, given some or all of its cells."""
 
         def settle_one(output: Output) -> Output:
-            is_text = output.source in samples and not (output.verbatim or output.reading)
+            is_text = output.source in samples and not output.verbatim
             return output.settled(samples[output.source], notation) if is_text else output
 
         outputs = list(map(settle_one, self.outputs))
@@ -63,10 +63,6 @@ class Plan:
                 )
                 outputs[i] = replace(output, reading=replace(reading, notation=own))
         return replace(self, outputs=tuple(outputs))
-
-    def has_decimal_doubts(self, batch: Mapping[str, pa.Array]) -> bool:
-        """Whether some numbers may have a decimal comma. Then the spelling of all others is evidence."""
-        return any(each.reading.may_have_comma(batch[each.source]) for each in self.outputs if each.reading)
 
     def apply(self, batch: Mapping[str, pa.Array], first_row: int, tally: Tally) -> pa.Table:
         if self.is_editable and self._ends_in_totals(batch):
@@ -110,17 +106,11 @@ def _last_label(cells: pa.Array) -> list[str]:
     return arrays.labels(mixed.as_text(cells[-1:]) if cells.type == mixed.MIXED else cells[-1:])
 
 
-def _are_blank(cells: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(cells.type):
-        return _are_blank(cells.dictionary).take(cells.indices).fill_null(True)
-    is_text = pa.types.is_string(cells.type)
-    return pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True) if is_text else cells.is_null()
-
-
 def _blank_rows(columns: Sequence[pa.Array]) -> pa.Array | None:
     blank = None
     for cells in columns:
-        here = _are_blank(cells)
+        is_text = pa.types.is_string(cells.type)
+        here = pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True) if is_text else cells.is_null()
         blank = here if blank is None else pc.and_(blank, here)
         if not blank.true_count:
             return None

@@ -71,13 +71,8 @@ class TableFiles:
 
     def read(self) -> pa.Table:
         """The whole table, with types settled from all of its rows."""
-        plan, tally, wholes = self.plan, Tally(), self._regular_wholes()
-        if wholes:
-            texts = {name: cells for name, cells in wholes[0].items() if cells.type != pa.float64()}
-            plan = plan.settled(texts, self.notation)
-        if not wholes or plan.has_decimal_doubts(wholes[0]):
-            wholes = [_joined(list(_raw_batches(source, plan.columns))) for source in self.sources]
-            plan = plan.settled(_untyped_columns(wholes), self.notation)
+        wholes = [_joined(list(_raw_batches(source, self.plan.columns))) for source in self.sources]
+        plan, tally = self.plan.settled(_untyped_columns(wholes), self.notation), Tally()
         tables = [
             table
             for source, whole in zip(self.sources, wholes, strict=True)
@@ -95,19 +90,6 @@ class TableFiles:
                 samples[output.source] = self._with_values(output.source, samples[output.source])
         plan = self.plan.settled(samples, self.notation)
         return [Part(source, plan) for source in self.sources]
-
-    def _regular_wholes(self) -> list[Batch]:
-        """A lone file of regular text, whose plain numbers are already floats. Otherwise nothing."""
-        source, *others = self.sources
-        if others or source.partition or not isinstance(source, DelimitedFile):
-            return []
-        spelled = {output.source for output in self.plan.outputs if not output.takes_floats}
-        with read_errors(source.path):
-            whole = source.whole(self.plan.columns.keys() - spelled if self.notation == Notation() else ())
-        if not whole:
-            return []
-        verbatim = {output.source for output in self.plan.outputs if output.verbatim}
-        return [whole | {name: whole[name].cast(pa.string()) for name in verbatim}]
 
     def _with_values(self, name: str, sample: pa.Array) -> pa.Array:
         """The sample or, if it is all gaps, the first batch of the column that is not."""

@@ -94,9 +94,9 @@ def _evenly_spaced(cells: pa.Array) -> pa.Array:
 
 def filled_sample(text: pa.Array, words: frozenset[str]) -> pa.Array:
     """Filled cells from all along the column. Only a sparse column needs a full pass."""
-    sample = blank(_evenly_spaced(text).cast(pa.string()), words)[0].drop_null()
+    sample = blank(_evenly_spaced(text), words)[0].drop_null()
     if len(sample) < _SAMPLE // 10 and len(text) > _SAMPLE:
-        return _evenly_spaced(blank(text.cast(pa.string()), words)[0].drop_null())
+        return _evenly_spaced(blank(text, words)[0].drop_null())
     return sample
 
 

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nanlearn.core.errors import InputError
-from nanlearn.tables.cells import lowest_byte, vocabulary
 from nanlearn.tables.messages import cell_at, notice, quoted
 from nanlearn.tables.text import bounds, dates, gaps, numbers
 
@@ -103,12 +102,6 @@ class Reading:
             values = dates.to_times(text) if self.kind == "time" else _booleans(text)
         self._refuse(text, pc.and_(text.is_valid(), values.is_null()), first_row)
         return values, found
-
-    def may_have_comma(self, text: pa.Array) -> bool:
-        """As its decimal mark. A full-width comma is not ASCII."""
-        if self.kind != "number" or self.notation.decimal:
-            return self.kind == "number" and self.notation.decimal == ","
-        return gaps.has_bytes(values := vocabulary(text), b",") or lowest_byte(values) < 0
 
     def _refuse(self, text: pa.Array, misfits: pa.Array, first_row: int) -> None:
         if misfits.true_count:
@@ -226,7 +219,7 @@ def settle(
         sample = gaps.blank(sample, _KIND_WORDS)[0].drop_null()
     kind = kind or _guess_kind(name, text, sample, gap_words, notation)
     if kind == "category":
-        if levels is None and (levels := set(gaps.words_that_are_levels(vocabulary(text))).difference(codes)):
+        if levels is None and (levels := set(gaps.words_that_are_levels(text)).difference(codes)):
             notice(
                 f"In {quoted(name)}, 'NA' is read as a level, like the other two-letter codes. "
                 "If it is a gap, declare it with missing_codes (--missing)."
@@ -255,7 +248,7 @@ def _guess_kind(
     if not gaps.has_digits(sample):
         if _booleans(sample).null_count:
             return "category"
-        filled = gaps.blank(pc.unique(vocabulary(text)), gap_words)[0].drop_null()
+        filled = gaps.blank(pc.unique(text), gap_words)[0].drop_null()
         return "category" if _booleans(filled).null_count else "boolean"
 
     def nearly_all(values: pa.Array) -> bool:
