@@ -21,6 +21,8 @@ NOISE, NOISE_READ = 4096, 5 * LANES
 """A node starts at one of this many random numbers, and reads this many from there."""
 SCANNED_ROWS = 8192
 """A larger node chooses its split on this many rows, whose sums single precision can hold."""
+FEWEST_ROWS = 3
+"""Of any leaf, whatever their curvature, so that no leaf stands for one row."""
 LARGEST_STEP = 4.0
 """Where the curvature is small, a full Newton step overshoots."""
 
@@ -98,7 +100,7 @@ def grow_trees(
             middle, trees.threshold[node] = _partition(
                 X.columns[trees.feature[node]], trees.threshold[node], order, start, stop, spare
             )
-            if start < middle < stop:
+            if min(middle - start, stop - middle) >= FEWEST_ROWS:
                 trees.children[node, 0], trees.children[node, 1] = root + count, root + count + 1
                 ranges[count, 0], ranges[count, 1] = start, middle
                 ranges[count + 1, 0], ranges[count + 1, 1], count = middle, stop, count + 2
