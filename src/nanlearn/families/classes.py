@@ -20,7 +20,7 @@ class Classes(Family):
     task = "classification"
     loss_name = "log-loss"
     ranges = "sets"
-    loss_floor = 0.5  # on separable classes the loss falls by a steady share forever, to no use
+    loss_floor = 0.05  # on separable classes the loss falls by a steady share forever, to no use
     averages_by_scaling = True
     size_name = "size"
     gives_probabilities = True
