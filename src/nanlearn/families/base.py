@@ -14,6 +14,8 @@ import numpy as np
 from nanlearn.core.data import Bools, Floats, Ints
 from nanlearn.families.metrics import CALIBRATION, Metric, explained, mae, mean_loss
 
+LONGEST_STEP = 10.0
+
 Fit = TypeVar("Fit")
 Lazy = Callable[[], Floats]
 """An array that is costly to compute, and that some families do not need."""
@@ -152,10 +154,11 @@ class Family(ABC):
     def working_response(self, y: Floats, scores: Lazy, weight: Floats) -> tuple[Floats, Floats]:
         """Targets and row weights whose least squares is a Newton step from `scores`.
 
-        All the scores of a row share its largest curvature, so that one Gram matrix serves them.
+        All the scores of a row share its largest curvature, so that one Gram matrix serves them. Where
+        the fit is sure and wrong it is raised, or the step would run far past the target.
         """
         residuals, curvature = self.derivatives(y, current := scores())
-        shared = np.maximum(curvature.max(axis=1), 1e-3)
+        shared = np.maximum(np.maximum(curvature, np.abs(residuals) / LONGEST_STEP).max(axis=1), 1e-3)
         return current + residuals / shared[:, None], weight * shared
 
     def hessian_product(self, y: Floats, scores: Floats, directions: Floats) -> Floats:
