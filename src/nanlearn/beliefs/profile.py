@@ -11,6 +11,7 @@ from nanlearn.core.data import Dataset, Floats, Rows
 from nanlearn.core.samples import random_rows
 
 PROFILED_ROWS = 5000
+MANY_GAPS, FEW_PATTERNS = 0.12, 24
 MOST = 0.75
 PILE, FAR_FROM_NORMAL = 0.2, 2.0
 """The share of a column's cells that one value may hold, and a `_departure`. Half a normal has 1.2."""
@@ -21,6 +22,7 @@ class TableProfile:
     """width : once encoded. is_continuous : whether quantities outweigh categories.
 
     is_bell_shaped : whether most columns could be normal or log-normal ones, perhaps with a tail hidden.
+    gap_share : of the quantities' cells.
     """
 
     n_rows: int
@@ -35,6 +37,15 @@ class TableProfile:
     n_patterns: int
     gap_share: float
     target_skewness: float
+
+    @property
+    def has_scattered_gaps(self) -> bool:
+        """Many, and in many patterns, so that trees have too few rows of each to learn from."""
+        return self.gap_share > MANY_GAPS and self.n_patterns > FEW_PATTERNS
+
+    @property
+    def has_blocks_of_gaps(self) -> bool:
+        return self.gap_share > MANY_GAPS and self.n_patterns <= FEW_PATTERNS
 
 
 def profile_table(data: Dataset, levels: tuple[int, ...]) -> TableProfile:

@@ -10,6 +10,8 @@ from nanlearn.families import Family
 from nanlearn.heads.catalogue import ALL_HEADS
 from nanlearn.heads.spec import HeadSpec, Tier
 
+WIDEST_MIXTURE = 40
+
 
 class SearchSpace(NamedTuple):
     """beliefs : the likeliest first. heads : the simplest first.
@@ -46,9 +48,18 @@ class Plan:
         # Near a Gaussian, small gains are all that stands between a model and the best possible one.
         is_near_gaussian = table.is_bell_shaped and table.is_continuous
         is_thorough = is_near_gaussian or self.time_budget is not None or self.heads != ALL_HEADS
+        suited = _suited_beliefs(table, is_thorough)
+        # A mixture takes about 0.4% off the loss for over half as much time again, so it needs a budget.
+        if (
+            self.time_budget
+            and table.has_scattered_gaps
+            and table.width <= WIDEST_MIXTURE
+            and not table.looks_normal
+        ):
+            suited.append(BeliefSpec("mixture", "softened", joint=False))
         beliefs = (
             replace(spec, mechanism=self.mechanism or spec.mechanism, margins=self.margins or spec.margins)
-            for spec in _suited_beliefs(table, is_thorough)
+            for spec in suited
         )
         heads = [h for h in self.heads if h.suits(table, family) and (is_thorough or h.usually_pays(table))]
         return SearchSpace(list(dict.fromkeys(beliefs)), heads, is_thorough)

@@ -84,5 +84,5 @@ MIXTURE = HeadSpec(
         and not table.looks_normal
     ),
     is_costly=True,
-    usually_pays=lambda table: table.gap_share > 0.12 and table.n_patterns > 32,
+    usually_pays=lambda table: table.has_scattered_gaps,
 )

@@ -141,5 +141,5 @@ PATTERNS = HeadSpec(
     lambda table, family: table.gaps_per_row > 0 and table.width <= 150,
     patience=2,
     compares_beliefs=True,
-    usually_pays=lambda table: table.n_patterns <= 16 and table.gap_share > 0.12,
+    usually_pays=lambda table: table.has_blocks_of_gaps,
 )
