@@ -8,7 +8,7 @@ import numpy as np
 from nanlearn.beliefs.model import BeliefSpec, JointFit, fit_beliefs, target_units
 from nanlearn.beliefs.profile import profile_table
 from nanlearn.core.chunks import Chunks
-from nanlearn.core.data import Dataset, Ints
+from nanlearn.core.data import Dataset, Ints, Rows
 from nanlearn.core.progress import report_progress
 from nanlearn.core.threads import thread_map
 from nanlearn.ensemble import thresholds as limit
@@ -64,18 +64,16 @@ def fit_ensemble(
         choice = fit_fallbacks(choice, cv, selection.standalone, importance)
     assemble, fit = refit(choice, cv, data, stream)
 
-    times = (
-        searched.X[:, order.columns[0]]
-        if order
-        else np.arange(float(len(searched)))
-        if folds[0].is_later
-        else None
-    )
+    blend = assemble(choice)
+    blend.scores(Rows(data.X[:1]))  # Single rows have kernels of their own, which this compiles and caches.
+
+    in_turn = np.arange(float(len(searched))) if folds[0].is_later else None
+    times = searched.X[:, order.columns[0]] if order else in_turn
     scale = TargetScale(units.scale, *find_limits(searched.y, times))
     held = [searched[fold.held] for fold in folds[: choice.n_folds]]
     predictions = out_of_fold_predictions(choice, cv, held, units, importance)
     ensemble = Ensemble(
-        assemble(choice),
+        blend,
         task.family,
         units,
         calibrate(task, *predictions, importance, scale),
