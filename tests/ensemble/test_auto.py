@@ -298,3 +298,22 @@ def test_shrinkage_does_not_blur_nearly_collinear_columns(estimator, rate):
     latest = X[np.arange(900), 19 - np.isnan(X[:, ::-1]).argmin(axis=1)]
     errors = estimator().fit(X[:250], y[:250]).predict(X[250:]) - y[250:]
     assert np.std(errors) < 1.2 * np.std(latest - y)
+
+
+def test_a_lost_column_is_made_up_for_by_one_that_it_is_a_curve_of():
+    """The two are uncorrelated, so the belief alone can do no better than a constant."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, size=(3000, 3))
+    X[:, 0] = np.abs(X[:, 1]) + 0.1 * rng.normal(size=3000)
+    y = np.cos(3 * X[:, 0]) + 0.05 * rng.normal(size=3000)
+    predicted = AutoRegressor().fit(X[:2000], y[:2000]).predict(X[2000:], unavailable=[0])
+    best = np.exp(-(0.3**2) / 2) * np.cos(3 * X[2000:, 1])
+    assert np.mean((predicted - best) ** 2) < 0.02 * y.var()
+
+
+def test_held_out_targets_reach_no_model_of_x_that_folds_share():
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((400, 30)) < 0.3, np.nan, rng.poisson(1, (400, 30)))
+    model = AutoRegressor().fit(X, y := rng.normal(size=400))
+    assert not any("joint" in trial.name for trial in model.trials_)
+    assert model.held_out_loss_ > 0.95 * y.var()

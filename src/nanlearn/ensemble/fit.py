@@ -60,8 +60,8 @@ def fit_ensemble(
     report_progress("final fit", 0.9)
     choice = _choose(selection, cv, plan.blends)
     importance = column_importance(choice, cv)
-    if selection.standalone and not cv.is_out_of_time:
-        choice = fit_fallbacks(choice, cv, selection.standalone, importance)
+    if selection.curved and not cv.is_out_of_time:
+        choice = fit_fallbacks(choice, cv, selection.curved, importance)
     assemble, fit = refit(choice, cv, data, stream)
 
     blend = assemble(choice)
