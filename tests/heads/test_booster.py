@@ -44,7 +44,7 @@ def test_smoothing_pulls_a_leaf_toward_its_parent():
     X, y = np.repeat([[0.0], [1.0]], [30, 10], axis=0), np.repeat([0.0, 2.0], [30, 10])
     forest = booster_on(X, y, replace(PLAIN, smoothing=10)).grow(1)
     assert_allclose(
-        forest.scores(Features([[0], [0.49], [0.51], [1]]))[:, 0], [0.0125, 0.0125, 0.125, 0.125], 1e-6
+        forest.scores(Features([[0], [0.24], [0.76], [1]]))[:, 0], [0.0125, 0.0125, 0.125, 0.125], 1e-6
     )
 
 

@@ -187,6 +187,7 @@ def fit_encoder(
     mask_columns: bool = False,
     absent_is_level: bool = True,
     chunks: Chunks[Dataset] | None = None,
+    table_rows: float = 0,
 ) -> Encoder:
     """Standardise the quantities and give each category's levels, and its absence, an indicator.
 
@@ -194,6 +195,7 @@ def fit_encoder(
 
     mask_columns : whether a quantity's absence gets an indicator too, unless its gaps are all ignorable.
     chunks : all the rows, if X is only a sample of them.
+    table_rows : if X is a fold, those of its table. It must judge levels to be many as the final fit will.
     """
     size = magnitudes(X)
     unit = np.where(_is_ordinary(size) | (size == 0), 1.0, size)
@@ -208,7 +210,7 @@ def fit_encoder(
     quantities = np.flatnonzero((np.array(levels) == 0) & (sd > 1e-14 * np.abs(origin)))
     centre, scale = (unit * (origin + marginals.mean))[quantities], (unit * sd)[quantities]
 
-    source, state, share = _indicators(totals, levels, mask_columns, absent_is_level).T
+    source, state, share = _indicators(totals, levels, mask_columns, absent_is_level, table_rows).T
 
     knots = offsets = np.empty((len(quantities), 0))
     if margins != "linear" and len(quantities):
@@ -266,7 +268,7 @@ def _totals(chunk: Dataset, levels: tuple[int, ...], origin: Floats, unit: Float
 
 
 def _indicators(
-    totals: _Totals, levels: tuple[int, ...], mask_columns: bool, absent_is_level: bool
+    totals: _Totals, levels: tuple[int, ...], mask_columns: bool, absent_is_level: bool, table_rows: float
 ) -> Floats:
     """One row for each indicator: its table column, its state and that state's share of the rows."""
     weight = totals.marginals.rows
@@ -285,20 +287,23 @@ def _indicators(
         if levels[j] == 1 and not absent_is_level:  # A tick box's gap is no unknown level.
             states = ({ABSENT: absent[j]} if _NONE < absent[j] < 1 - _NONE else {}) | states
         elif levels[j]:
-            states = _level_states(np.append(absent[j] * absent_is_level, shares), n_rows) | states
+            states = (
+                _level_states(np.append(absent[j] * absent_is_level, shares), n_rows, table_rows) | states
+            )
         elif needs_mask and absent[j] < 1 - _NONE:
             states = {ABSENT: absent[j]} | states
         indicators += [(j, *state) for state in states.items()]
     return np.array(indicators).reshape(-1, 3)
 
 
-def _level_states(shares: Floats, n_rows: float) -> dict[int, float]:
+def _level_states(shares: Floats, n_rows: float, table_rows: float) -> dict[int, float]:
     """The commonest states, if they have enough rows. `shares` starts with that of absence."""
     seen = np.flatnonzero(shares > _NONE)
     if len(seen) <= 2:  # Of two states one suffices, and a lone state says nothing.
         seen = seen[1:]
     else:
-        fewest = FEWEST_ROWS_AMONG_MANY if are_many(len(shares) - 1, n_rows) else fewest_rows(n_rows)
+        has_many = are_many(len(shares) - 1, max(n_rows, table_rows))
+        fewest = FEWEST_ROWS_AMONG_MANY if has_many else fewest_rows(n_rows)
         seen = seen[(shares[seen] * n_rows > fewest - 0.5) | (fewest == 1)]
     commonest = np.argsort(-shares[seen].round(9), kind="stable")[:MANY_LEVELS]
     return {index - 1: shares[index] for index in np.sort(seen[commonest])}

@@ -87,11 +87,16 @@ class _JointTarget(NamedTuple):
 
 
 def fit_beliefs(
-    data: Dataset, task: Task, spec: BeliefSpec, *, chunks: Chunks[Dataset] | None = None
+    data: Dataset,
+    task: Task,
+    spec: BeliefSpec,
+    *,
+    chunks: Chunks[Dataset] | None = None,
+    table_rows: float = 0,
 ) -> JointFit:
     """Fit a model of X. Its beliefs never read y, even if its fit did.
 
-    chunks : all the rows, if `data` is only a sample of them.
+    chunks : all the rows, if `data` is only a sample of them. table_rows : as for `fit_encoder`.
     """
     encoder = fit_encoder(
         data.X,
@@ -101,6 +106,7 @@ def fit_beliefs(
         mask_columns=spec.mechanism == "mask",
         absent_is_level=spec.absent_is_level,
         chunks=chunks,
+        table_rows=table_rows,
     )
     if spec.mechanism == "mean":
         certain = Factor(np.zeros(encoder.width), np.zeros((encoder.width, 1)), np.full(encoder.width, 1e-12))

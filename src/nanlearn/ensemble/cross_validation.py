@@ -115,8 +115,8 @@ class CrossValidation:
         return self._paths[candidate, k].head(self.best_stage[candidate])
 
     def shared_fit(self, spec: BeliefSpec) -> JointFit | None:
-        """A model of X that never reads y is fitted once on all rows, unless that would show the future."""
-        if spec.joint or self.folds[0].is_later:
+        """A model of X that never reads y is fitted once on all rows, unless that would flatter it."""
+        if spec.joint or not self.folds[0].is_alike:
             return None
         if spec not in self._shared:
             self._shared[spec] = fit_beliefs(self.data, self.task, spec)
@@ -136,7 +136,9 @@ class CrossValidation:
     def _extend_in_fold(self, candidate: Candidate, index: int, k: int) -> None:
         if (candidate.beliefs, k) not in self.beliefs:
             rows, held = self.data[self.folds[k].train], Rows(self.data.X[self.folds[k].held])
-            fit = self.shared_fit(candidate.beliefs) or fit_beliefs(rows, self.task, candidate.beliefs)
+            fit = self.shared_fit(candidate.beliefs) or fit_beliefs(
+                rows, self.task, candidate.beliefs, table_rows=max(len(self.data), self.data.weight.sum())
+            )
             training = Training(rows, self.task, fit, self.seed)
             self.beliefs[candidate.beliefs, k] = FoldBeliefs(
                 training, ConditionedRows.of(held, training.fit.model)

@@ -13,7 +13,7 @@ from nanlearn.ensemble.thresholds import ENOUGH_GROUPS, ENOUGH_HELD_OUT, MANY_CE
 from nanlearn.families import Family
 from nanlearn.families.strata import ENOUGH_OF_A_STRATUM
 
-FEWEST_DISTINCT = 50
+FEWEST_DISTINCT, GROUPS_A_COLUMN = 50, 20
 FEW_ROWS = 1000
 """On so few, a fold that trains on three quarters of them would misjudge the final fit."""
 
@@ -22,12 +22,15 @@ class Fold(NamedTuple):
     """is_later : whether the held-out rows come after the others in time.
 
     is_spare : whether only a thorough search needs it.
+    is_alike : whether the held-out rows' cells are known to tell a fit no more than others' would. They tell
+        more if they are later, or of a few groups.
     """
 
     train: Ints
     held: Ints
     is_later: bool = False
     is_spare: bool = False
+    is_alike: bool = False
 
 
 def shuffled_folds(
@@ -54,7 +57,11 @@ def shuffled_folds(
     fold_of = np.empty(len(sizes), np.int64)
     fold_of[order] = np.arange(len(sizes)) % n_folds
     of_row = fold_of[groups]
-    folds = (Fold(np.flatnonzero(of_row != k), np.flatnonzero(of_row == k)) for k in range(n_folds))
+    is_alike = effective_rows(1.0 * sizes) >= min(len(data) / 2, GROUPS_A_COLUMN * data.X.shape[1])
+    folds = (
+        Fold(np.flatnonzero(of_row != k), np.flatnonzero(of_row == k), is_alike=is_alike)
+        for k in range(n_folds)
+    )
     wanted = min(ENOUGH_HELD_OUT, 1.5 * len(data) / n_folds) if data.X.size > MANY_CELLS else ENOUGH_HELD_OUT
     if count:
         return list(folds)

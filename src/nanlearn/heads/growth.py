@@ -98,7 +98,13 @@ def grow_trees(
                 break
             node, start, stop, gains[k] = root + k, ranges[k, 0], ranges[k, 1], 0
             middle, trees.threshold[node] = _partition(
-                X.columns[trees.feature[node]], trees.threshold[node], order, start, stop, spare
+                X.columns[trees.feature[node]],
+                trees.threshold[node],
+                order,
+                start,
+                stop,
+                spare,
+                uniform[seed % NOISE],
             )
             if min(middle - start, stop - middle) >= FEWEST_ROWS:
                 trees.children[node, 0], trees.children[node, 1] = root + count, root + count + 1
@@ -177,9 +183,12 @@ def _better(best: tuple, node: tuple, threshold: Singles, over: tuple, is_consid
 
 @kernel
 def _partition(
-    column: Singles, threshold: float, order: Order, start: int, stop: int, spare: Order
+    column: Singles, threshold: float, order: Order, start: int, stop: int, spare: Order, chance: float
 ) -> tuple[int, np.float32]:
-    """Put first the rows that are not above the threshold. Returns their end, and the margin's middle."""
+    """Put first the rows that are not above the threshold. Returns their end, and a new threshold.
+
+    That is at random in the middle half of the margin. Exact midpoints could be solved for the rows' values.
+    """
     far = np.float32(1e38)
     below, above, low, high = start, 0, -far, far
     for i in range(np.uint64(start), np.uint64(stop)):  # with no branch, as it would be mispredicted
@@ -190,8 +199,10 @@ def _partition(
         low, high = max(low, x if x <= threshold else -far), min(high, x if is_above else far)
     for i in range(above):
         order[np.uint64(below + i)] = spare[i]
-    middle = np.float32(0.5) * (low + high)
-    return below, middle if middle < high else low
+    inside = np.float32(
+        np.float64(low) + (np.float64(high) - np.float64(low)) * (0.25 + np.float64(chance) / 2)
+    )
+    return below, inside if inside < high else low
 
 
 @kernel

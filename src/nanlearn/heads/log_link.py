@@ -42,7 +42,8 @@ class LogLinkHead:
 def log_link_stages(training: Training, *_: LinearHead, rate_divisor: int = 1) -> Stages:
     floor = _floor(training.data.y)
     data = _above(training.data, floor)
-    family = Amounts.of("poisson", data.y, data.weight)
+    # Its own lower bound would give the smallest target away.
+    family = replace(Amounts.of("poisson", data.y, data.weight), low=FLOOR_STEP / 100)
     stream = training.stream and training.stream.map(_above, floor)
     logged = Training(data, Task(training.task.levels, family), training.fit, training.seed, stream)
     linear = cast(LinearHead, next(linear_stages(logged)).build())

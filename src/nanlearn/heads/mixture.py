@@ -10,7 +10,7 @@ import numpy as np
 
 from nanlearn.beliefs.em import fit_gaussian
 from nanlearn.beliefs.mixture import Mixture
-from nanlearn.beliefs.mixture_em import COMPONENTS, fit_mixture
+from nanlearn.beliefs.mixture_em import fit_mixture
 from nanlearn.beliefs.sums import Encoded
 from nanlearn.core.data import Floats, Ints
 from nanlearn.core.gaps import are_bounded
@@ -49,7 +49,7 @@ class MixtureHead:
         return given.once(self.scores), given.once(self.base.variance)
 
 
-def mixture_stages(training: Training, base: LinearHead, *, components: int = COMPONENTS) -> Stages:
+def mixture_stages(training: Training, base: LinearHead) -> Stages:
     """The direct columns are the quantities that matter most to `base`."""
     (given, y, weight), n_quantities = training.sample, training.fit.model.encoder.n_quantities
     if not n_quantities:
@@ -60,7 +60,7 @@ def mixture_stages(training: Training, base: LinearHead, *, components: int = CO
     spread = max(float(rest.std()), 1e-9)
     Z, some = np.hstack([cells, rest / spread, y[:, None] - rest]), random_rows(len(y), GAUSSIAN_ROWS)
     single = fit_gaussian(Z[some], weight[some])
-    joint = fit_mixture(Encoded(Z, weight), single, components=components, seed=training.seed)
+    joint = fit_mixture(Encoded(Z, weight), single, seed=training.seed)
     yield Stage.of(MixtureHead(base, direct, spread, joint))
 
 
