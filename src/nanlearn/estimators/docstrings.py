@@ -27,7 +27,8 @@ _ENTRIES = {
             group and the copies of a row. "time" assumes time order, and holds out later ones.""",
     "time_budget": """
         time_budget : float, optional
-            Seconds to aim for. The search is cut short to meet it, so the result depends on the machine.""",
+            Seconds to aim for. The search then tries more models and is cut short to meet it, so the
+            result depends on the machine.""",
     "class_weight": """
         class_weight : "balanced" or dict from class to float, optional
             Multiplies each row's weight. Probabilities then describe the reweighted population.""",

@@ -45,34 +45,36 @@ class TreeParameters:
         return replace(self, leaves=round(self.leaves * size**0.5), rate=self.rate * size**0.2 / rate_divisor)
 
 
+def lay_out(columns: Singles, n_read: int, seed: int) -> Layouts:
+    """For trees on the first `n_read` features, which are dealt to the lanes at random."""
+    shape = math.ceil(n_read / SINGLE_LANES), SINGLE_LANES
+    feature = np.resize(np.random.default_rng(seed).permutation(n_read).astype(np.int32), shape)
+    blocks = aligned_singles(shape[0], columns.shape[1], SINGLE_LANES)
+    for block, chosen in zip(blocks, feature, strict=True):
+        lanes = columns[chosen]
+        block[:] = np.fmax(lanes, np.fmin.reduce(lanes, axis=1, initial=0, keepdims=True) - 1, out=lanes).T
+    return Layouts(columns, blocks, feature.ravel())
+
+
 class Booster:
-    """Trees on the first `n_read` of the features' `columns`, which go on from the rows' `scores`."""
+    """Trees that go on from the rows' `scores`."""
 
     def __init__(
         self,
-        columns: Singles,
-        n_read: int,
+        layouts: Layouts,
         data: Dataset,
         scores: Floats,
         family: Family,
         parameters: TreeParameters,
         seed: int,
     ) -> None:
-        self.n_features, self.data, self.scores, self.family = len(columns), data, scores.copy(), family
+        self.layouts, self.data, self.scores, self.family = layouts, data, scores.copy(), family
         self.rng = np.random.default_rng([seed, parameters.leaves])
         self.uniform = self.rng.random(NOISE + NOISE_READ, np.float32)
-        shape = math.ceil(n_read / SINGLE_LANES), SINGLE_LANES
-        feature = np.resize(self.rng.permutation(n_read).astype(np.int32), shape)
-        self.layouts = Layouts(columns, aligned_singles(shape[0], len(data), SINGLE_LANES), feature.ravel())
-        for block, chosen in zip(self.layouts.blocks, feature, strict=True):
-            lanes = columns[chosen]
-            block[:] = np.fmax(
-                lanes, np.fmin.reduce(lanes, axis=1, initial=0, keepdims=True) - 1, out=lanes
-            ).T
         self.growth = Growth(
             parameters.leaves,
             parameters.leaf_rows,
-            round(parameters.search * shape[0] ** 0.5),
+            round(parameters.search * len(layouts.blocks) ** 0.5),
             float(parameters.share),
             float(parameters.penalty),
             parameters.smoothing * float(family.derivatives(data.y, scores)[1].mean()),
@@ -91,7 +93,7 @@ class Booster:
         for first, last in pairwise(rounds * step // n_steps * n_scores for step in range(n_steps + 1)):
             used = self._step(growth, Trees(roots[first:last], feature, threshold, children, value), used)
         return Forest(
-            self.n_features,
+            len(self.layouts.columns),
             n_scores,
             roots,
             feature[:used],

@@ -70,7 +70,6 @@ class Training:
 
     data : the rows in memory.
     stream : all the rows, if `data` is only a sample of them.
-    shared : what one head works out and others can use, by name.
     """
 
     data: Dataset
@@ -78,7 +77,13 @@ class Training:
     fit: JointFit
     seed: int = 0
     stream: Chunks[Dataset] | None = field(default=None, repr=False)
-    shared: dict[str, Any] = field(default_factory=dict, repr=False)
+    _known: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def once(self, name: str, work: Callable[[], Result]) -> Result:
+        """What one head works out and others can use."""
+        if name not in self._known:
+            self._known[name] = work()
+        return self._known[name]
 
     @property
     def family(self) -> Family:

@@ -11,7 +11,7 @@ import numpy as np
 
 from nanlearn.core.chunks import even_slices
 from nanlearn.core.data import Bools, Rows
-from nanlearn.heads.booster import Booster
+from nanlearn.heads.booster import Booster, lay_out
 from nanlearn.heads.head import SMALL_BATCH_ROWS, ConditionedRows, Training
 from nanlearn.heads.linear import LinearHead
 from nanlearn.heads.spec import Stages
@@ -41,5 +41,6 @@ def remasked_stages(
         features[coded] = np.where(lost[:, reader.coded].T, features[coded], columns[coded, part])
         columns[:, part] = features
     parameters = CORRECTING.suited_to(len(data), 1)
-    booster = Booster(columns, len(columns), data, offsets, training.family, parameters, training.seed)
+    layouts = lay_out(columns, len(columns), training.seed)
+    booster = Booster(layouts, data, offsets, training.family, parameters, training.seed)
     return boosting_stages(booster, partial(TreeHead, base, base, base.intercept, reader, draws=None))

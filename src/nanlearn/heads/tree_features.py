@@ -105,9 +105,7 @@ class TreeFeatures:
 
 def tree_features(training: Training, base: LinearHead) -> tuple[TreeFeatures, Singles]:
     """As `fit_tree_features`, worked out once for all the heads on these rows."""
-    if "tree features" not in training.shared:
-        training.shared["tree features"] = fit_tree_features(training, base)
-    return training.shared["tree features"]
+    return training.once("tree features", lambda: fit_tree_features(training, base))
 
 
 def fit_tree_features(training: Training, base: LinearHead) -> tuple[TreeFeatures, Singles]:

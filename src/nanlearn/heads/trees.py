@@ -12,7 +12,7 @@ import numpy as np
 from nanlearn.beliefs.profile import TableProfile
 from nanlearn.core.data import Floats
 from nanlearn.families import Family
-from nanlearn.heads.booster import Booster, TreeParameters
+from nanlearn.heads.booster import Booster, TreeParameters, lay_out
 from nanlearn.heads.draws import USUAL_DRAWS, Draws
 from nanlearn.heads.forest import Forest
 from nanlearn.heads.head import ConditionedRows, Head, Training
@@ -83,7 +83,8 @@ def tree_stages(
     constant = family.constant(data.y, data.weight)
     offsets = np.vstack([_start_scores(start, constant, part.given) for part in training.in_memory.chunks])
     parameters = parameters.suited_to(len(data), rate_divisor)
-    booster = Booster(columns, n_read, data, offsets, family, parameters, training.seed)
+    layouts = training.once(f"{n_read} tree features", lambda: lay_out(columns, n_read, training.seed))
+    booster = Booster(layouts, data, offsets, family, parameters, training.seed)
     return boosting_stages(booster, partial(TreeHead, base, start, constant, reader), rate_divisor)
 
 
