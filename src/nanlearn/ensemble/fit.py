@@ -62,6 +62,7 @@ def fit_ensemble(
     importance = column_importance(choice, cv)
     if selection.curved and not cv.is_out_of_time:
         choice = fit_fallbacks(choice, cv, selection.curved, importance)
+    cv.keep_only([*choice.weights, *(candidate for candidate, _ in choice.fallbacks.values())])
     assemble, fit = refit(choice, cv, data, stream)
 
     blend = assemble(choice)

@@ -78,11 +78,11 @@ def refit(
     waiting = with_bases(choice.weights)
     while waiting:
         ready = [candidate for candidate in waiting if heads.keys() >= set(candidate.bases)]
-        # On many rows each head can use all the threads, where a quick one would leave its own idle.
+        # On many rows all but trees can use every thread, where a quick one would leave its own idle.
         is_large = stream is not None or data.X.size > limit.MANY_CELLS
-        heads.update(
-            zip(ready, list(map(fit_head, ready)) if is_large else thread_map(fit_head, ready), strict=True)
-        )
+        heads.update({c: fit_head(c) for c in ready if is_large and c.head.tier < Tier.BOOSTED})
+        together = [candidate for candidate in ready if candidate not in heads]
+        heads.update(zip(together, thread_map(fit_head, together), strict=True))
         waiting = [candidate for candidate in waiting if candidate not in heads]
     assemble = partial(
         _assemble, cv=cv, k=0, beliefs=lambda spec: trainings[spec].fit.model, head=heads.__getitem__

@@ -1,8 +1,10 @@
 """What a head reads, what it gives, and what it learns from."""
 
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
+from threading import RLock
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -77,12 +79,14 @@ class Training:
     fit: JointFit
     seed: int = 0
     stream: Chunks[Dataset] | None = field(default=None, repr=False)
-    _known: dict[str, Any] = field(default_factory=dict, repr=False)
+    _known: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+    _lock: AbstractContextManager[Any] = field(default_factory=RLock, init=False, repr=False)
 
     def once(self, name: str, work: Callable[[], Result]) -> Result:
         """What one head works out and others can use."""
-        if name not in self._known:
-            self._known[name] = work()
+        with self._lock:
+            if name not in self._known:
+                self._known[name] = work()
         return self._known[name]
 
     @property
