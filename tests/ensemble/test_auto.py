@@ -304,12 +304,11 @@ def test_shrinkage_does_not_blur_nearly_collinear_columns(estimator, rate):
 def test_a_lost_column_is_made_up_for_by_one_that_it_is_a_curve_of():
     """The two are uncorrelated, so the belief alone can do no better than a constant."""
     rng = np.random.default_rng(0)
-    X = rng.uniform(-2, 2, size=(3000, 3))
-    X[:, 0] = np.abs(X[:, 1]) + 0.1 * rng.normal(size=3000)
-    y = np.cos(3 * X[:, 0]) + 0.05 * rng.normal(size=3000)
+    X = rng.uniform(-2, 2, size=(3000, 5)).round(1)
+    X[:, 0], X[:, 2:] = np.abs(X[:, 1]) + 0.05 * rng.normal(size=3000), X[:, 2:] > 0
+    y = (1 + X[:, 2]) * np.sign(np.cos(8 * X[:, 0])) + 0.05 * rng.normal(size=3000)
     predicted = AutoRegressor().fit(X[:2000], y[:2000]).predict(X[2000:], unavailable=[0])
-    best = np.exp(-(0.3**2) / 2) * np.cos(3 * X[2000:, 1])
-    assert np.mean((predicted - best) ** 2) < 0.1 * y.var()
+    assert np.mean((predicted - y[2000:]) ** 2) < 0.5 * y.var()
 
 
 def test_held_out_targets_reach_no_model_of_x_that_folds_share():

@@ -30,6 +30,7 @@ class MadeUp:
     misses: dict
     rows_a_fold: int = 1000
     n_folds: int = 6
+    stage: int = 0
     calls_in_time: float = np.inf
     calls: list = field(default_factory=list)
 
@@ -52,7 +53,7 @@ class MadeUp:
             self.calls.append((candidate.head.name, n_folds))
             if goes_on and not goes_on(scores):
                 break
-        return Result(scores, 0, n_folds)
+        return Result(scores, self.stage, n_folds)
 
 
 def run(misses, is_thorough=True, beliefs=(FIRST, SECOND), **options):
@@ -91,9 +92,11 @@ def test_finding_nothing_over_a_base_head_is_conclusive_only_on_many_rows():
     assert "shallow (random)" not in run({"base": 0.3, "probe": 0.3}, rows_a_fold=5000)[1]
 
 
-def test_fallbacks_are_asked_for_only_after_a_large_gain():
-    assert run({"base": 0.12, "probe": 0.1})[0].curved is None
-    assert run({"base": 0.9, "probe": 0.1})[0].curved.name == "probe (random)"
+def test_fallbacks_get_the_best_standalone_head_after_a_large_and_lasting_gain():
+    misses = {"base": 0.9, "probe": 0.1, "deep": 0.2, "shallow": 0.4}
+    assert run(misses, stage=2)[0].standalone is None
+    assert run(misses | {"base": 0.12}, stage=20)[0].standalone is None
+    assert run(misses, stage=20)[0].standalone.name == "deep (random)"
 
 
 def test_a_usual_search_tries_a_costly_head_only_if_trees_found_much():

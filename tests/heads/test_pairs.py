@@ -28,7 +28,7 @@ def test_a_gap_or_a_zero_divisor_reads_as_the_usual_agreement():
     X, y = twins(2000)
     pairs = find_pairs(X, np.arange(5), y[:, None])
     X[0, 1], X[1, 3], X[2, 3] = np.nan, np.nan, 0
-    assert_array_equal(pairs.of(Rows(X[:3]))[:, pairs.is_ratio], 0)
+    assert_array_equal(pairs.among(pairs.is_ratio).of(Rows(X[:3])), 0)
 
 
 def test_auto_learns_from_a_pair_and_stays_covered_when_one_is_lost():

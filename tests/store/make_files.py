@@ -9,7 +9,6 @@ or a new stored class, add a case.
 import sys
 import warnings
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,6 @@ import nanlearn
 from nanlearn.beliefs.model import BeliefSpec, fit_beliefs
 from nanlearn.core.data import Dataset
 from nanlearn.ensemble.model import Fallback, Member
-from nanlearn.ensemble.outages import random_outages
 from nanlearn.families import SquaredError, Task
 from nanlearn.heads.discriminant import discriminant_stages
 from nanlearn.heads.fourier import fourier_stages
@@ -30,7 +28,6 @@ from nanlearn.heads.log_link import log_link_stages
 from nanlearn.heads.mixture import mixture_stages
 from nanlearn.heads.patterns import pattern_stages
 from nanlearn.heads.projection_fit import projection_stages
-from nanlearn.heads.remasked import remasked_stages
 from nanlearn.heads.trees import CORRECTING, tree_stages
 from nanlearn.store.archive import FORMAT
 
@@ -102,9 +99,7 @@ def with_every_head():
         first(tree_stages(training, linear, parameters=CORRECTING)),
         first(log_link_stages(training, linear)),
     )
-    without_age = first(
-        remasked_stages(training, linear, outages=partial(random_outages, np.ones(len(task.levels))))
-    )
+    without_age = first(tree_stages(training, linear, parameters=CORRECTING, without=0))
     beliefs = training.fit.model
     blend = replace(
         ensemble.blend,

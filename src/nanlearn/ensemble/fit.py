@@ -60,8 +60,8 @@ def fit_ensemble(
     report_progress("final fit", 0.9)
     choice = _choose(selection, cv, plan.blends)
     importance = column_importance(choice, cv)
-    if selection.curved and not cv.is_out_of_time:
-        choice = fit_fallbacks(choice, cv, selection.curved, importance)
+    if selection.standalone and not cv.is_out_of_time:
+        choice = fit_fallbacks(choice, cv, selection.standalone, importance)
     cv.keep_only([*choice.weights, *(candidate for candidate, _ in choice.fallbacks.values())])
     assemble, fit = refit(choice, cv, data, stream)
 

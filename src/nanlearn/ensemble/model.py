@@ -53,7 +53,10 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Fallback:
-    """A head fitted to do without a column, which takes `share` of the answer where that is unavailable."""
+    """A head fitted without a column, which takes `share` of the answer where that column is unavailable.
+
+    The belief predicts the lost column linearly from the others. This head can use them in any way.
+    """
 
     column: int
     beliefs: BeliefModel

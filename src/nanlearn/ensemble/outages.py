@@ -1,4 +1,4 @@
-"""Prepare for lost columns: which matter, trees that do without them, and outages to calibrate on."""
+"""Prepare for lost columns: which matter, heads that do without them, and outages to calibrate on."""
 
 from dataclasses import replace
 from functools import partial
@@ -16,10 +16,9 @@ from nanlearn.ensemble.refit import Choice, blend_in_fold, with_bases
 from nanlearn.ensemble.search import Candidate
 from nanlearn.heads.head import ConditionedRows
 from nanlearn.heads.linear import LinearHead
-from nanlearn.heads.remasked import remasked_stages
 
 SHUFFLED_ROWS = 100
-FALLBACK_COLUMNS, TRIAL_ROWS = 6, 400
+TRIED_COLUMNS, TRIAL_ROWS = 4, 600
 
 
 def column_importance(choice: Choice, cv: CrossValidation) -> Floats:
@@ -43,30 +42,31 @@ def column_importance(choice: Choice, cv: CrossValidation) -> Floats:
     return importance
 
 
-def fit_fallbacks(choice: Choice, cv: CrossValidation, trees: Candidate, importance: Floats) -> Choice:
-    """Grow as many `trees` again on re-masked rows, and find their share in an outage of each main column."""
-    stages = partial(remasked_stages, outages=partial(random_outages, importance**2))
-    remasked = Candidate(replace(trees.head, stages=stages), trees.beliefs, trees.bases[:1])
-    cv.fit(remasked, cv.best_stage[trees], min(limit.FIRST_FOLDS, cv.n_folds))
-    held, blend = cv.folds[0].held, blend_in_fold(choice, cv, 0)
-    some, beliefs = (
-        cv.data[held[random_rows(len(held), TRIAL_ROWS)]],
-        cv.beliefs[trees.beliefs, 0].training.fit.model,
+def fit_fallbacks(choice: Choice, cv: CrossValidation, standalone: Candidate, importance: Floats) -> Choice:
+    """For the columns whose outage would do the most harm, fit the `standalone` head again without them."""
+    held = cv.folds[0].held
+    some = cv.data[held[random_rows(len(held), TRIAL_ROWS)]]
+    blend, rows, held_out = (
+        blend_in_fold(choice, cv, 0),
+        Rows(some.X),
+        HeldOut(cv.task.family, some.y, some.weight),
     )
-    held_out, head = HeldOut(cv.task.family, some.y, some.weight), cv.head(remasked, 0)
+    columns = np.argsort(-importance)[:TRIED_COLUMNS].tolist()
+    blanked = {column: rows.blank(np.arange(len(importance)) == column) for column in columns}
+    scores = dict(zip(columns, thread_map(blend.scores, blanked.values()), strict=True))
+    columns.sort(key=lambda column: -held_out.mean_loss(scores[column]))
 
-    def share(column: int) -> float:
-        rows = Rows(some.X).blank(np.arange(len(importance)) == column)
-        weights = held_out.blend(
-            np.array([head.scores(ConditionedRows.of(rows, beliefs)), blend.scores(rows)])
-        )
-        return float(weights[0] / weights.sum())
-
-    columns = np.argsort(-importance)[:FALLBACK_COLUMNS].tolist()
-    shares = zip(columns, thread_map(share, columns), strict=True)
-    return choice._replace(
-        fallbacks={column: (remasked, own) for column, own in shares if own > limit.SMALLEST_WEIGHT}
-    )
+    tolerable, fallbacks = (1 + limit.SERIOUS_HARM) * held_out.mean_loss(blend.scores(rows)), {}
+    beliefs = cv.beliefs[standalone.beliefs, 0].training.fit.model
+    for column in columns[: limit.MOST_FALLBACKS]:
+        if held_out.mean_loss(scores[column]) > tolerable:
+            head = replace(standalone.head, stages=partial(standalone.head.stages, without=column))
+            candidate = standalone._replace(head=head)
+            cv.fit(candidate, cv.best_stage[standalone], min(limit.FIRST_FOLDS, cv.n_folds))
+            alone = cv.head(candidate, 0).scores(ConditionedRows.of(blanked[column], beliefs))
+            weights = held_out.blend(np.array([alone, scores[column]]))
+            fallbacks[column] = candidate, float(weights[0] / weights.sum())
+    return choice._replace(fallbacks=fallbacks)
 
 
 def random_outages(importance: Floats, n_rows: int, rng: np.random.Generator) -> Bools:

@@ -38,9 +38,7 @@ class Choice(NamedTuple):
 def blend_in_fold(choice: Choice, cv: CrossValidation, k: int) -> Blend:
     """Fallbacks are fitted in the first folds only."""
     choice = choice if k < limit.FIRST_FOLDS else choice._replace(fallbacks={})
-    return _assemble(
-        choice, cv, k, lambda spec: cv.beliefs[spec, k].training.fit.model, partial(cv.head, k=k)
-    )
+    return _assemble(choice, lambda spec: cv.beliefs[spec, k].training.fit.model, partial(cv.head, k=k))
 
 
 def with_bases(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -55,6 +53,7 @@ def refit(
 
     Returns a function that blends any choice among those, and the fit of the lead's model of X.
     """
+    chosen = [*choice.weights, *(candidate for candidate, _ in choice.fallbacks.values())]
 
     def fit_of(spec: BeliefSpec) -> JointFit:
         shared = cv.shared_fit(spec) if stream is None and len(data) == len(cv.data) else None
@@ -62,7 +61,7 @@ def refit(
 
     trainings = {
         spec: Training(data, cv.task, fit_of(spec), cv.seed, stream)
-        for spec in dict.fromkeys(candidate.beliefs for candidate in choice.weights)
+        for spec in dict.fromkeys(candidate.beliefs for candidate in chosen)
     }
     heads: dict[Candidate, Head] = {}
 
@@ -75,7 +74,7 @@ def refit(
         *_, stage = islice(stages(trainings[candidate.beliefs], *(heads[b] for b in candidate.bases)), count)
         return stage.build()
 
-    waiting = with_bases(choice.weights)
+    waiting = with_bases(chosen)
     while waiting:
         ready = [candidate for candidate in waiting if heads.keys() >= set(candidate.bases)]
         # On many rows all but trees can use every thread, where a quick one would leave its own idle.
@@ -84,20 +83,13 @@ def refit(
         together = [candidate for candidate in ready if candidate not in heads]
         heads.update(zip(together, thread_map(fit_head, together), strict=True))
         waiting = [candidate for candidate in waiting if candidate not in heads]
-    assemble = partial(
-        _assemble, cv=cv, k=0, beliefs=lambda spec: trainings[spec].fit.model, head=heads.__getitem__
-    )
+    assemble = partial(_assemble, beliefs=lambda spec: trainings[spec].fit.model, head=heads.__getitem__)
     return assemble, trainings[choice.lead.beliefs].fit
 
 
 def _assemble(
-    choice: Choice,
-    cv: CrossValidation,
-    k: int,
-    beliefs: Callable[[BeliefSpec], BeliefModel],
-    head: Callable[[Candidate], Head],
+    choice: Choice, beliefs: Callable[[BeliefSpec], BeliefModel], head: Callable[[Candidate], Head]
 ) -> Blend:
-    """With the fallbacks of fold k. Refitting those would cost more than all the other heads."""
     members: dict[BeliefSpec, list[Candidate]] = {}
     for candidate in choice.weights:
         members.setdefault(candidate.beliefs, []).append(candidate)
@@ -106,9 +98,7 @@ def _assemble(
         np.array([choice.weights[candidate] for sharing in members.values() for candidate in sharing]),
         choice.origin,
         tuple(
-            Fallback(
-                column, cv.beliefs[candidate.beliefs, k].training.fit.model, cv.head(candidate, k), share
-            )
+            Fallback(column, beliefs(candidate.beliefs), head(candidate), share)
             for column, (candidate, share) in choice.fallbacks.items()
         ),
     )

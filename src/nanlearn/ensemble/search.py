@@ -64,13 +64,13 @@ class Selection(NamedTuple):
     """results : of all that were tried, in that order.
 
     finalists : the simplest first. All of them ran on `n_folds` folds.
-    curved : the first trees, if they found the target far from linear.
+    standalone : if the target is far from linear, the best boosted head that starts from nothing.
     """
 
     results: dict[Candidate, Result]
     finalists: list[Candidate]
     n_folds: int
-    curved: Candidate | None
+    standalone: Candidate | None
 
     def scores(self, candidates: Iterable[Candidate], held_out: HeldOut) -> Floats:
         return np.array([self.results[candidate].scores[: len(held_out.y)] for candidate in candidates])
@@ -83,12 +83,10 @@ def search(space: SearchSpace, scorer: Scorer) -> Selection:
     base = state.best(finished, scorer.held_out(state.finalists_folds))
     # Trees cost less than smooth heads, and show what those have to add to.
     probe = state.start_on(base, space.tier(Tier.BOOSTED)[:1])
-    curved = next((trees for trees in probe if state.gain(trees, base) > limit.LARGE_GAIN), None)
-    base, smooth = state.try_smooth_heads(base, bases, probe, is_curved=curved is not None)
-    if probe:
-        state.try_boosted_heads(base, smooth, *probe)
+    base, smooth = state.try_smooth_heads(base, bases, probe)
+    standalone = state.try_boosted_heads(base, smooth, *probe) if probe else None
     finalists = sorted(state.finalists, key=lambda candidate: space.heads.index(candidate.head))
-    return Selection(state.results, finalists, state.finalists_folds, curved)
+    return Selection(state.results, finalists, state.finalists_folds, standalone)
 
 
 @dataclass
@@ -121,11 +119,11 @@ class _Search:
         return bases
 
     def try_smooth_heads(
-        self, base: Candidate, bases: list[Candidate], probe: list[Candidate], *, is_curved: bool
+        self, base: Candidate, bases: list[Candidate], probe: list[Candidate]
     ) -> tuple[Candidate, Candidate]:
         """Returns the base to go on with, then the smooth head to boost from, or else that base again."""
-        tries_all = is_curved or self.space.is_thorough
-        heads = [head for head in self.space.tier(Tier.SMOOTH) if tries_all or not head.needs_curvature]
+        is_curved = self.space.is_thorough or any(self._gain(each, base) > limit.LARGE_GAIN for each in probe)
+        heads = [head for head in self.space.tier(Tier.SMOOTH) if is_curved or not head.needs_curvature]
         smooth = sorted(self.start_on(base, heads), key=self._loss)
         close = (c for c in smooth if self._loss(c) < limit.CLOSE_BEHIND * self._loss(smooth[0]))
         guide = next((candidate for candidate in close if candidate.head.compares_beliefs), None)
@@ -136,17 +134,21 @@ class _Search:
         promoted = [candidate for candidate in smooth if self._promote_if_promising(candidate, probe)]
         return base, min([base, *promoted], key=self._loss)
 
-    def try_boosted_heads(self, base: Candidate, smooth: Candidate, probe: Candidate) -> None:
+    def try_boosted_heads(self, base: Candidate, smooth: Candidate, probe: Candidate) -> Candidate | None:
+        """Returns the `standalone` of the selection."""
+
         def start_from(tier: Tier | None) -> list[Candidate]:
             return self.start_on(
                 base, [h for h in self.space.tier(Tier.BOOSTED)[1:] if h.start == tier], smooth
             )
 
         tried = [probe, *(start_from(Tier.SMOOTH) if smooth != base else []), *start_from(Tier.BASE)]
-        gain = max(self.gain(candidate, smooth) for candidate in tried)
+        gain = max(self._gain(candidate, smooth) for candidate in tried)
         standalone = start_from(None) if gain >= self._gain_needed(is_over_smooth=smooth != base) else []
         for candidate in sorted(tried + standalone, key=self._loss):
             self._promote_if_promising(candidate)
+        is_lasting = gain > limit.LARGE_GAIN and self.results[probe].stage >= limit.LASTING_STAGES
+        return min(standalone, key=self._loss, default=None) if is_lasting else None
 
     def start_on(
         self, base: Candidate, heads: list[HeadSpec], smooth: Candidate | None = None
@@ -156,9 +158,6 @@ class _Search:
 
     def best(self, candidates: list[Candidate], rows: HeldOut) -> Candidate:
         return candidates[rows.clearly_best([self._scores(candidate, rows) for candidate in candidates])]
-
-    def gain(self, candidate: Candidate, over: Candidate) -> float:
-        return (1 - self._loss(candidate) / (self._loss(over) + 1e-300)) / self.first_rows.family.gain_scale
 
     def _gain_needed(self, is_over_smooth: bool) -> float:
         if is_over_smooth and self.space.is_thorough:
@@ -219,6 +218,9 @@ class _Search:
         rows, blend = self.first_rows, self._blend()
         is_sure = rows.advantage(self._scores(candidate, rows), blend) > limit.SURELY
         return is_sure and self._loss(candidate) < limit.FAR_AHEAD * rows.mean_loss(blend)
+
+    def _gain(self, candidate: Candidate, over: Candidate) -> float:
+        return (1 - self._loss(candidate) / (self._loss(over) + 1e-300)) / self.first_rows.family.gain_scale
 
     def _blend(self, others: Iterable[Candidate] = ()) -> Floats:
         """Of the finalists and any `others`, on the first folds."""

@@ -41,8 +41,9 @@ GAIN_OVER_SMOOTH = 0.02
 CONCLUSIVE_ROWS = 8000
 """If the first gains nothing over a base head on this many held-out rows, the others would not either. On
 fewer they are tried anyway, as trees steady a linear fit."""
-LARGE_GAIN = 0.1
-"""If the first gains this much, the target is far from linear: projections may pay, and so may a fallback."""
+LARGE_GAIN, LASTING_STAGES = 0.1, 6
+"""If the first gains this much, the target is far from linear. If it also keeps gaining for this many stages,
+columns interact in ways that the belief cannot make up for, and an outage needs a fallback."""
 
 # The blend.
 WEIGHT_PENALTY = 30.0
@@ -63,3 +64,6 @@ SEARCH_SHARE = 0.4
 """Of a time budget. The final fit and the calibration take the rest."""
 BOOSTING_WORK = 180_000
 """Rows times stages. Up to this, the final fit takes more and smaller steps, which average out chance."""
+SERIOUS_HARM = 0.15
+MOST_FALLBACKS = 2
+"""A column whose outage adds this share to the loss gets a head fitted without it. Each costs a whole fit."""

@@ -47,6 +47,9 @@ class Pairs:
         # Between raw outliers, a random split would nearly always fall where there are no rows.
         return np.arcsinh(features.clip(-1e30, 1e30), dtype=np.float32)
 
+    def among(self, chosen: Bools | Ints) -> "Pairs":
+        return Pairs(*(array[chosen] for array in vars(self).values()))
+
 
 def find_pairs(X: Floats, quantities: Ints, residuals: Floats) -> Pairs:
     """Those that explain more of the `residuals`, (n, k), than chance would, and than either column alone."""

@@ -51,7 +51,7 @@ class Tier(IntEnum):
 @dataclass(frozen=True, eq=False)
 class HeadSpec:
     """stages : called with a `Training`, then the base head, then the `start` head if there is one. From
-        the BOOSTED tier on it also takes `rate_divisor`.
+        the BOOSTED tier on it also takes `rate_divisor`, and `without` for a table column to leave out.
     suits : whether it is worth trying on a table.
     patience : stages without a gain after which it stops.
     start : the tier whose best head it goes on from.

@@ -103,28 +103,27 @@ class TreeFeatures:
         return np.fmax(values.take(self.coded, axis=1) * self.is_category + 1, 0).astype(np.int64)
 
 
-def tree_features(training: Training, base: LinearHead) -> tuple[TreeFeatures, Singles]:
-    """As `fit_tree_features`, worked out once for all the heads on these rows."""
-    return training.once("tree features", lambda: fit_tree_features(training, base))
-
-
-def fit_tree_features(training: Training, base: LinearHead) -> tuple[TreeFeatures, Singles]:
-    """The features, and those of the training rows, (features, n).
+def fit_tree_features(
+    training: Training, base: LinearHead, without: int | None = None
+) -> tuple[TreeFeatures, Singles]:
+    """The features of every column but `without`, and those of the training rows, (features, n).
 
     In the training rows, rare levels are encoded from other folds, so that y does not leak.
     """
     X, y, weight = training.data.X, training.data.y, training.data.weight
     encoder = training.fit.model.encoder
     levels, direct = np.array(training.task.levels), _direct_columns(training)
+    direct = direct[encoder.source[direct] != without]
     given, sampled_y, _ = training.sample
     residuals = training.family.derivatives(sampled_y, given.once(base.scores))[0]
     pairs = find_pairs(given.rows.values, encoder.source[: encoder.n_quantities], residuals)
-    projections = _projections(training, base)
+    projections = _projections(training, base) if without is None else base.slopes[:, :0]
+    pairs = pairs.among((pairs.first != without) & (pairs.second != without))
     is_read = np.isin(np.arange(len(levels)), encoder.source[direct])
     flagged = np.flatnonzero(is_read & (levels == 0) & (np.isnan(X).sum(axis=0) >= FEWEST_GAPS))
     summary = training.family.joint_columns(y)
     categories = np.flatnonzero(levels > (0 if summary.shape[1] == 1 else np.inf))
-    coded = np.concatenate([flagged, categories])
+    coded = np.concatenate([flagged, categories[categories != without]])
     sizes = np.maximum(levels[coded], 1) + 1
     starts = np.cumsum(sizes) - sizes
     # A column with many gaps comes twice: filled, and with its gaps as NaN.
@@ -132,7 +131,7 @@ def fit_tree_features(training: Training, base: LinearHead) -> tuple[TreeFeature
     nan_features, direct = len(direct) + np.arange(len(twice)), np.append(direct, twice)
     # Kinds of gap, and gaps that matter though they are few, have indicators that no other feature replaces.
     is_flag = (encoder.state == ABSENT) & (levels[encoder.source] == 0) & ~np.isin(encoder.source, flagged)
-    is_extra = is_flag | (encoder.state <= FIRST_KIND)
+    is_extra = (is_flag | (encoder.state <= FIRST_KIND)) & (encoder.source != without)
     direct = np.append(direct, np.setdiff1d(np.flatnonzero(is_extra), direct))
     nan_indicators = len(direct) + np.searchsorted(flagged, encoder.source[direct[nan_features]])
     effects, loadings = np.zeros(sizes.sum()), np.zeros((encoder.width, len(coded)))

@@ -3,7 +3,6 @@
 Trees read absent cells as in training. Over unavailable ones they are averaged, on draws from the belief.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,7 +17,7 @@ from nanlearn.heads.forest import Forest
 from nanlearn.heads.head import ConditionedRows, Head, Training
 from nanlearn.heads.linear import LinearHead
 from nanlearn.heads.spec import HeadSpec, Stage, Stages, Tier
-from nanlearn.heads.tree_features import TreeFeatures, tree_features
+from nanlearn.heads.tree_features import TreeFeatures, fit_tree_features
 
 MAX_LEAVES = 200_000
 """Of all the trees of one head, which bounds its time to fit, to predict and its size on disk."""
@@ -31,17 +30,14 @@ MANY_SCORES, ROWS_PER_SCORE = 30, 50
 
 @dataclass(frozen=True)
 class TreeHead:
-    """start : where boosting began: another head, or else `constant`.
-
-    draws : None if the trees were grown to read the fills of unavailable cells.
-    """
+    """`start` is where boosting began: another head, or else `constant`."""
 
     base: LinearHead
     start: Head | None
     constant: Floats
     features: TreeFeatures
     forest: Forest
-    draws: Draws | None = USUAL_DRAWS
+    draws: Draws = USUAL_DRAWS
 
     def scores(self, given: ConditionedRows) -> Floats:
         return self._averaged(given)[0]
@@ -53,7 +49,7 @@ class TreeHead:
     def _averaged(self, given: ConditionedRows) -> tuple[Floats, Floats]:
         start = _start_scores(self.start, self.constant, given)
         scores, variance = start + self.forest.scores(given.once(self.features.at_mean)), np.zeros(len(start))
-        if self.draws is None or (drawn := given.once(self.features.drawn, self.draws)) is None:
+        if (drawn := given.once(self.features.drawn, self.draws)) is None:
             return scores, variance
         hit, deviations, features = drawn
         draws = self.forest.scores(features).reshape(self.draws.count, len(hit), -1)
@@ -72,41 +68,43 @@ def tree_stages(
     start: Head | None = None,
     *,
     parameters: TreeParameters,
+    without: int | None = None,
     rate_divisor: int = 1,
 ) -> Stages:
-    """Boost from `start`, or from a constant. `rate_divisor` divides the learning rate."""
-    (reader, columns), data, family = tree_features(training, base), training.data, training.family
+    """Each stage adds a few rounds of boosting, from `start` or from a constant.
+
+    without : a table column not to read. rate_divisor : divides the learning rate.
+    """
+    data, family = training.data, training.family
+    reader, columns = training.once(
+        f"features without {without}", lambda: fit_tree_features(training, base, without)
+    )
     # Trees that start from nothing do without the projections, and so err differently from the others.
     n_read = len(columns) - (0 if start else reader.projections.shape[1])
     if not n_read:
-        return iter([Stage.of(base)])
+        yield Stage.of(base)
+        return
     constant = family.constant(data.y, data.weight)
     offsets = np.vstack([_start_scores(start, constant, part.given) for part in training.in_memory.chunks])
     parameters = parameters.suited_to(len(data), rate_divisor)
-    layouts = training.once(f"{n_read} tree features", lambda: lay_out(columns, n_read, training.seed))
+    layouts = training.once(
+        f"{n_read} features without {without}", lambda: lay_out(columns, n_read, training.seed)
+    )
     booster = Booster(layouts, data, offsets, family, parameters, training.seed)
-    return boosting_stages(booster, partial(TreeHead, base, start, constant, reader), rate_divisor)
-
-
-def boosting_stages(
-    booster: Booster, with_forest: Callable[[Forest], TreeHead], rate_divisor: int = 1
-) -> Stages:
-    """Each stage adds a few rounds."""
     forests: list[Forest] = []
     held: list[Floats] = []
 
     def scores(given: ConditionedRows) -> Floats:
         """Asked for stage after stage, so only the newest trees are applied."""
-        newest = with_forest(forests[-1])
-        before = held.pop() if held else _start_scores(newest.start, newest.constant, given)
-        held.append(before + newest.forest.scores(given.once(newest.features.at_mean)))
+        before = held.pop() if held else _start_scores(start, constant, given)
+        held.append(before + forests[-1].scores(given.once(reader.at_mean)))
         return held[0]
 
     def build(count: int) -> TreeHead:
-        return with_forest(Forest.joined(forests[:count]))
+        return TreeHead(base, start, constant, reader, Forest.joined(forests[:count]))
 
     # With many classes a stage has fewer rounds, so that the search can stop soon.
-    rounds, n_leaves = int(np.clip(10 * ROUNDS_A_STAGE // booster.family.n_scores, 4, ROUNDS_A_STAGE)), 0
+    rounds, n_leaves = int(np.clip(10 * ROUNDS_A_STAGE // family.n_scores, 4, ROUNDS_A_STAGE)), 0
     while rounds * len(forests) < MAX_ROUNDS * rate_divisor and n_leaves < MAX_LEAVES:
         pace = min((1 + len(forests) / (SPEEDS_UP_AFTER * rate_divisor)) ** 0.5, HIGHEST_PACE)
         forests.append(booster.grow(rounds, pace))
