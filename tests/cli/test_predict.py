@@ -128,4 +128,4 @@ def test_monitor_exits_with_3_on_an_alert_and_says_what_to_declare(run, regresso
     X.assign(sbp=X["sbp"].mask(X.index >= 100, 120)).to_csv("stuck.csv", index=False)
     shown = run("monitor", regressor, "stuck.csv", status=3).stdout
     assert re.search(r"row 1[12]\d: stuck +'sbp' repeats its last value", shown)
-    assert "--unavailable sbp" in shown
+    assert shown.splitlines()[-1] == "--unavailable sbp"

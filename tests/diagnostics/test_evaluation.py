@@ -57,8 +57,9 @@ def test_every_breakdown_holds_every_row_once():
 
 def test_an_outage_is_scored_as_predict_gives_it():
     model = fitted("AutoRegressor")
-    got = values(evaluate(model, X.drop(columns="age"), Y, unavailable=["age"]))
-    assert_allclose(got["R²"], metrics.r2_score(Y, model.predict(X, unavailable=["age"])))
+    outage = evaluate(model, X.drop(columns="age"), Y, unavailable=["age"])
+    assert "with age declared unavailable" in outage.to_html()
+    assert_allclose(values(outage)["R²"], metrics.r2_score(Y, model.predict(X, unavailable=["age"])))
 
 
 def test_copies_in_one_group_and_the_unit_of_the_weights_change_no_interval():
@@ -114,7 +115,7 @@ def test_a_sample_of_a_long_source_keeps_a_rare_class_and_the_scores(tmp_path, m
         (60, {}, "too few to be sure"),
         (3000, {"slope": 0.6}, "The risks are too extreme"),
         (3000, {"slope": 1.6}, "The risks are too cautious"),
-        (3000, {"shift": 0.7}, "The risks are too low."),
+        (3000, {"shift": 0.7}, "The risks are too low. The calibration intercept is 0.7"),
         (3000, {"slope": -1}, "does harm"),
         (3000, {"slope": 0}, "does not clearly predict"),
     ],
@@ -127,6 +128,34 @@ def test_a_site_that_is_off_is_named(logistic):
     x, y = map(np.concatenate, zip(logistic_rows(3000, 1), logistic_rows(1000, 2, slope=0.5), strict=True))
     said = repr(evaluate(logistic, x, y, by={"site": np.repeat(["a", "b", "c", "d"], 1000)}))
     assert "Calibration is off for site = d." in said
+
+
+def test_a_fault_of_all_the_rows_is_not_blamed_on_their_subgroups(logistic):
+    said = repr(evaluate(logistic, *logistic_rows(4000, 1, shift=1), by={"site": np.arange(4000) % 4}))
+    assert "too low" in said
+    assert "Calibration is off for" not in said
+
+
+def test_tiny_subgroups_of_a_right_model_are_not_called_off(logistic):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2200, 1))
+    y = x[:, 0] + rng.normal(size=2200)
+    line = GaussianRegressor().fit(x[200:], y[200:])
+    assert "is off for" not in repr(evaluate(line, x[:200], y[:200], by={"pair": np.arange(200) // 2}))
+    small = evaluate(logistic, *logistic_rows(600, 1), by={"ward": np.arange(600) // 6})
+    assert "is off for" not in repr(small)
+
+
+def test_rows_of_one_group_count_one_by_one(logistic):
+    x, y = logistic_rows(500, 1, shift=1)
+    with pytest.warns(DataNotice, match="one group"):
+        assert repr(evaluate(logistic, x, y, groups=np.ones(500))) == repr(evaluate(logistic, x, y))
+
+
+def test_means_have_the_digits_that_their_spread_asks_for():
+    x = np.linspace(0, 1, 400)[:, None]
+    model = GaussianRegressor().fit(x, 1000 + x[:, 0])
+    assert "is 1,000.50 predicted and 1,000.70 observed" in repr(evaluate(model, x, 1000.2 + x[:, 0]))
 
 
 def test_the_decision_curve_counts_true_and_false_positives(logistic):
@@ -162,6 +191,14 @@ def test_the_promise_is_kept_only_if_it_is_for_each_class_and_band(group, change
         line |= {"value": 0.9, "lower": 0.85, "upper": 0.95, "verdict": ""}
         line |= change if line["group"] == group else {}
     assert expected in conclusions(content)[-1]["headline"]
+
+
+def test_the_subgroup_that_falls_short_is_the_one_whose_coverage_is_given():
+    content = evaluate(fitted("AutoClassifier"), X, CLASSES).content
+    changes = {"high": {"value": 0.8, "verdict": "low"}, "1 gap": {"value": 0.7}}
+    for line in content["scores"]:
+        line |= {"value": 0.9, "lower": 0.6, "upper": 0.95, "verdict": ""} | changes.get(line["group"], {})
+    assert "80.0% (60.0% to 95.0%) for class high" in conclusions(content)[-1]["detail"]
 
 
 @pytest.mark.parametrize("name", ["AutoClassifier", "AutoRegressor"])

@@ -86,7 +86,9 @@ def test_rows_that_a_line_separates_give_a_modest_slope(classifier):
     assert recalibrate(classifier, x, x.sum(axis=1) > 0).model_.recalibration.slope < 6
 
 
-@pytest.mark.parametrize("y", [np.arange(9) > 4, np.zeros(50, bool)])
-def test_too_few_rows_are_refused(classifier, y):
-    with pytest.raises(InputError, match="10 rows or more"):
+@pytest.mark.parametrize(
+    ("y", "message"), [(np.arange(9) > 4, "10 rows"), (np.zeros(50, bool), "never varies")]
+)
+def test_too_few_rows_are_refused(classifier, y, message):
+    with pytest.raises(InputError, match=message):
         recalibrate(classifier, site(len(y), 1)[0], y)

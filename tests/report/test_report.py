@@ -91,9 +91,9 @@ def test_a_dated_table_is_also_scored_on_its_latest_rows():
     day, x = rng.permutation(300), rng.normal(size=300)
     X = pl.DataFrame({"seen": (19_000 + day).astype("datetime64[D]"), "x": x})
     dated = quick_report(X, x + 5 * (day >= 240) + 0.1 * rng.normal(size=300))
-    assert "Later rows score differently. Fitted on earlier rows and scored on 60 of the" in repr(dated)
+    assert "fall short on them. On 60 of the latest rows by seen" in repr(dated)
     assert all(line["later_loss"] > 15 > line["loss"] for line in dated.content["comparison"])
-    assert "the latest by seen" in dated.to_html()
+    assert "on later rows" in dated.to_html()
 
 
 def test_a_complete_table_of_noise_claims_nothing():
@@ -102,6 +102,17 @@ def test_a_complete_table_of_noise_claims_nothing():
     assert "does not clearly predict" in repr(noise)
     assert "There are no gaps to fill" in repr(noise)
     assert "Where the gaps are" not in noise.to_html()
+
+
+def test_rare_levels_are_no_gaps_of_the_table():
+    rng = np.random.default_rng(0)
+    town = np.where(np.arange(240) < 40, np.char.add("t", (np.arange(240) // 2).astype(str)), "city")
+    town[200:] = "port"
+    X = pl.DataFrame({"town": town, "x": np.where(np.arange(240) % 4, rng.normal(size=240), np.nan)})
+    content = quick_report(X, rng.normal(size=240), detect=()).content
+    assert {line["column"]: line["missing"] for line in content["columns"]} == {"x": 0.25, "town": 0}
+    assert content["gaps"]["complete_rows"] == 180
+    assert {line["group"]: line["rows"] for line in content["scores"]}["0 gaps"] == 180
 
 
 def test_a_wide_table_scores_outages_of_the_columns_that_auto_relies_on(monkeypatch):

@@ -121,6 +121,13 @@ def kinds_of(values: Floats) -> NDArray[np.int64]:
     return _field(values, KIND_SHIFT, N_KINDS - 1)
 
 
+def are_empty(values: Floats) -> Bools:
+    """The gaps of the user's table, without the recorded cells that were discarded."""
+    empty = np.isnan(values)
+    empty[empty] = kinds_of(values[empty]) != DISCARDED
+    return empty
+
+
 def roles_of(values: Floats) -> NDArray[np.int64]:
     """Each gap's role, and 0 for a recorded value."""
     return _field(values, ROLE_SHIFT, 3)

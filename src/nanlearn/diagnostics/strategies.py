@@ -10,6 +10,7 @@ import numpy as np
 
 from nanlearn.baselines.impute_then.model import fit_impute_then
 from nanlearn.core.data import Floats, Rows
+from nanlearn.core.gaps import are_empty
 from nanlearn.core.threads import checkpoint
 from nanlearn.diagnostics.study import Split, Study, suited
 from nanlearn.estimators.neumiss import NeuMissClassifier, NeuMissRegressor
@@ -60,11 +61,11 @@ def constant(split: Split) -> Floats:
 def gaps_alone(split: Split) -> Floats:
     """A linear model that sees which cells are missing, and no values."""
     data, task = split.training.data, split.training.task
-    gaps = np.isnan(data.X)
+    gaps = are_empty(data.X)
     if not (varying := gaps.any(axis=0) & ~gaps.all(axis=0)).any():
         return constant(split)
     masks, task = replace(data, X=1.0 * gaps[:, varying]), task._replace(levels=(0,) * int(varying.sum()))
-    held = Rows(1.0 * np.isnan(split.held.values[:, varying]))
+    held = Rows(1.0 * are_empty(split.held.values[:, varying]))
     return _smoothed(fit_impute_then(masks, task, "mean", "ridge", mask=False).predict(held), split)
 
 

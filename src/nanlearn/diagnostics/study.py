@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from nanlearn.core.data import Bools, Dataset, Floats, Ints, Rows
 from nanlearn.core.errors import DataNotice, InputError
+from nanlearn.core.gaps import are_empty
 from nanlearn.core.progress import on_progress, report_progress
 from nanlearn.core.threads import thread_limit, thread_map, thread_stream
 from nanlearn.diagnostics.arguments import held_table
@@ -244,7 +245,7 @@ def open_study(
         return Split(own, own.schema.encode(take_rows(table, held)), in_time_order, seed, detect)
 
     with thread_limit(n_jobs):
-        yield Study(read.schema, target, np.isnan(read.data.X), used, folds, split, held_out, date, seed)
+        yield Study(read.schema, target, are_empty(read.data.X), used, folds, split, held_out, date, seed)
 
 
 def suited(estimators: Sequence[Any], family: Family) -> Any:

@@ -159,9 +159,9 @@ def report(
             together=named_groups(together),
             level=level or DEFAULT_LEVEL,
             at=at,
-            title=f"Predicting {training.y.column_names[0]} from {table.name}",
             **study_options(training, **vars(holding)),
         )
+    document.content["title"] += f" from {table.name}"
     document.save(out)
     if json:
         with atomic_write(json) as file:

@@ -17,10 +17,12 @@ def show_alerts(monitor: Monitor) -> None:
         show(Text(f"No alert in {seen}."))
         return
     summary = f"{count(len(alerts), 'alert')} in {seen}."
-    if lost := monitor.unavailable():
-        names = ",".join('"' + name.replace('"', '""') + '"' if "," in name else name for name in lost)
-        summary += f" Until they are mended, predict with --unavailable {shlex.quote(names)}"
-    show(alert_facts(alerts), Text(printable(summary)))
+    if not (lost := monitor.unavailable()):
+        show(alert_facts(alerts), Text(summary))
+        return
+    show(alert_facts(alerts), Text(f"{summary} Until the columns are mended, predict with"))
+    names = ",".join('"' + name.replace('"', '""') + '"' if "," in name else name for name in lost)
+    show(Text(printable(f"--unavailable {shlex.quote(names)}")), wrap=False)
 
 
 def alert_facts(alerts: list[Alert]) -> Table:

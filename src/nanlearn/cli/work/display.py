@@ -15,15 +15,16 @@ from nanlearn.core.progress import on_progress
 _MOST_COLUMNS = 100
 
 
-def show(*sections: RenderableType) -> None:
-    """Print to standard output, with a blank line between sections."""
+def show(*sections: RenderableType, wrap: bool = True) -> None:
+    """Print to standard output, with a blank line between sections. What users copy must not `wrap`."""
     console = _console()
     console.width = min(console.width, _MOST_COLUMNS) if console.is_terminal else _MOST_COLUMNS
     with console.capture() as capture:
         for section in sections:
-            console.print(section)
+            console.print(section, soft_wrap=not wrap)
             console.line()
     text = "\n".join(line.rstrip() for line in capture.get().rstrip().splitlines())
+    text = text.replace("\N{MINUS SIGN}", "-")  # as the pages write it, which many consoles cannot
     print(text.encode(console.encoding, "replace").decode(console.encoding))
 
 

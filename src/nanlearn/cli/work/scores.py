@@ -17,6 +17,8 @@ from nanlearn.models import Model
 from nanlearn.tables.files import write_table
 from nanlearn.tables.messages import abridged
 
+_LEGEND = "± is the distance to the farther end of the 95% interval."
+
 
 def show_evaluation(evaluation: Evaluation, out: Path | None) -> None:
     content = evaluation.content
@@ -25,11 +27,10 @@ def show_evaluation(evaluation: Evaluation, out: Path | None) -> None:
     elif out:
         write_table(pa.Table.from_pylist(content["scores"]), out)
     groups = by_subgroup(content["scores"])
-    lines = [
-        [name, _value(line), _plain(wording.interval(line))] for name, line in groups[0]["metrics"].items()
-    ]
+    lines = [[name, _value(line), wording.interval(line)] for name, line in groups[0]["metrics"].items()]
     overall = figures([content["table"]["target"], "score", "95% interval"], lines)
-    show(overall, _subgroups(groups), *conclusion_texts(content))
+    saved = [facts([("Saved", str(out))])] if out else []
+    show(overall, _subgroups(groups), Text(_LEGEND, "dim"), *conclusion_texts(content), *saved)
 
 
 def correction_facts(model: Model, out: Path) -> Table:
@@ -47,26 +48,20 @@ def correction_facts(model: Model, out: Path) -> Table:
 
 
 def _subgroups(groups: list[Record]) -> Table:
-    """Under each score, the farther end of its interval."""
     metrics, rows = groups[0]["metrics"], []
     for group in groups:
         lines = [group["metrics"].get(name) for name in metrics]
         name = wording.subgroup(group).removeprefix("rows with ")
-        rows.append([name, f"{group['rows']:,}", *(_value(line) if line else "-" for line in lines)])
-        rows.append(["", "", *map(_margin, lines)])
+        rows.append([name, f"{group['rows']:,}", *(_with_margin(line) if line else "-" for line in lines)])
     return figures(["", "rows", *(name.removeprefix("calibration ") for name in metrics)], rows)
 
 
 def _value(line: Record) -> Text:
-    return Text(_plain(wording.score(line)), "bold" if line["verdict"] else "")
+    return Text(wording.score(line), "bold" if line["verdict"] else "")
 
 
-def _margin(line: Record | None) -> Text:
-    if not line or line["lower"] is None:
-        return Text()
+def _with_margin(line: Record) -> Text:
+    if line["lower"] is None:
+        return _value(line)
     margin = max(line["value"] - line["lower"], line["upper"] - line["value"])
-    return Text("±" + wording.score(line | {"value": margin}), "dim")
-
-
-def _plain(text: str) -> str:
-    return text.replace(wording.MINUS, "-")
+    return Text.assemble(_value(line), ("\n±" + wording.score(line | {"value": margin}), "dim"))

@@ -14,6 +14,7 @@ from rich.table import Table
 from nanlearn.beliefs.patterns import find_patterns
 from nanlearn.cli.work.display import facts, figures
 from nanlearn.cli.work.reading import TrainingTable
+from nanlearn.core.gaps import are_empty
 from nanlearn.core.wording import count, figure, share
 from nanlearn.ensemble.model import Ensemble, Trial
 from nanlearn.models import Model
@@ -89,7 +90,7 @@ def _screened(schema: Schema) -> list[Fact]:
 
 
 def _gaps(schema: Schema, X: pa.Table) -> list[Fact]:
-    mask = np.isnan(schema.encode(X).values)
+    mask = are_empty(schema.encode(X).values)
     rates, n_patterns = schema.gap_rates, len(find_patterns(mask).masks)
     if not rates.any():
         return [("Gaps", "none; later rows may still have some")]

@@ -12,6 +12,9 @@ from nanlearn.diagnostics.pages.wording import relative
 MOST_STEPS = 5
 MOST_PATTERNS, MOST_LINES = 10, 18
 OUTLIER = 3.0
+WIDEST_COVERAGE = 0.3
+NEGLIGIBLE = 0.02
+"""Of an axis: too little to give it another step."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,8 @@ def change_axis(differences: Sequence[Record], *, outliers: bool = True) -> Axis
     )
     if not outliers:
         highs = [high for high in highs if high <= OUTLIER * median(map(abs, highs))]
-    return Axis.around([min(0, *lows), max(0, *highs)])
+    low, high = min(0, *lows), max(0, *highs)
+    return Axis.around([low if -low > NEGLIGIBLE * high else 0, high])
 
 
 def importance_axis(lines: Sequence[Record]) -> Axis:
@@ -59,7 +63,9 @@ def importance_axis(lines: Sequence[Record]) -> Axis:
 
 
 def coverage_axis(lines: Sequence[Record], level: float) -> Axis:
-    return Axis.around([1, max(level - 0.1, 0), *(line["lower"] or line["coverage"] for line in lines)])
+    """The interval of a very few rows may run off it."""
+    ends = [min(line["coverage"], max(line["lower"] or 1, level - WIDEST_COVERAGE)) for line in lines]
+    return Axis.around([1, max(level - 0.1, 0), *ends])
 
 
 def calibration_axis(bins: Sequence[Record], is_risk: bool) -> Axis:

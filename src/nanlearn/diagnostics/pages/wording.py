@@ -42,18 +42,30 @@ def series(words: Sequence[str], most: int = 3) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
-def amount(value: float, is_risk: bool) -> str:
-    return f"{100 * value:.{3 if value > 0.9 else 2}g}%" if is_risk else figure(float(f"{value:.4g}"))
+def risk(value: float) -> str:
+    return f"{100 * value:#.{3 if value > 0.9 else 2}g}".rstrip(".") + "%"
+
+
+def amount(value: float, curve: Record) -> str:
+    """A mean of this curve's outcome. A quantity gets the digits that tell the curve's bins apart."""
+    if "roc" in curve:
+        return risk(value)
+    means = [mean for part in curve["bins"] for mean in (part["predicted"], part["observed"]["value"])]
+    return _rounded(value, min(max(means) - min(means), abs(value)) / 10)
 
 
 def score(line: Record, key: str = "value") -> str:
-    """A score or an end of its interval, each rounded at the second digit of the interval's width."""
+    """A score or an end of its interval, each rounded by the interval's width."""
     if (value := line[key]) is None:
         return UNKNOWN
     if line.get("metric") in ("coverage", "accuracy"):
         return f"{value:.1%}"
-    size = (line["upper"] or 0) - (line["lower"] or 0) or abs(value) / 10 or 1
-    digits = 1 - math.floor(math.log10(size))
+    return _rounded(value, (line["upper"] or 0) - (line["lower"] or 0))
+
+
+def _rounded(value: float, size: float) -> str:
+    """At the second digit of `size`."""
+    digits = 1 - math.floor(math.log10(size or abs(value) / 10 or 1))
     if digits > 6 or abs(value) >= 1e12:
         return figure(value)
     return f"{round(value, digits):z,.{max(digits, 0)}f}".replace("-", MINUS)

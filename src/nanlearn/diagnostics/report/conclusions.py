@@ -34,20 +34,29 @@ def _later(content: Record) -> Words:
     line = later[names[0]]
     is_apart = line["lower"] is not None and not line["lower"] <= usual[names[0]]["value"] <= line["upper"]
     told = [f"{name} is {estimate(later[name])} against {score(usual[name])}" for name in names]
-    return (
-        "Later rows score differently." if is_apart else "Later rows do not clearly score differently.",
-        f"Fitted on earlier rows and scored on {line['rows']:,} of {line['group']}, {series(told)}.",
-    )
+    headline = "Later rows score differently." if is_apart else "Later rows do not clearly score differently."
+    if later.get(COVERAGE, {}).get("verdict") == "low":
+        ranges = content["family"]["ranges"]
+        headline = f"Later rows score differently, and the {ranges} fall short on them."
+    return headline, f"On {line['rows']:,} of {line['group']}, from a fit on those before, {series(told)}."
 
 
 def _importance(content: Record) -> Words:
     clear = [line for line in content["importance"] if line["importance"] > (line["margin"] or 1)][:3]
     if not clear:
         return "No column clearly helps.", "Each one's importance is within its error bar."
-    shares = [change(line["importance"], sign="") for line in clear]
+    names, shares = (
+        [line["column"] for line in clear],
+        [change(line["importance"], sign="") for line in clear],
+    )
+    plural = "" if clear[1:] else "s"
+    # A column that is within its error bar may rank above these.
+    claim = (
+        f"matter{plural} most" if clear == content["importance"][: len(clear)] else f"clearly help{plural}"
+    )
     return (
-        f"{series([line['column'] for line in clear])} {'matter' if clear[1:] else 'matters'} most.",
-        f"That is by removing {series(shares)} of the {content['family']['loss']}.",
+        f"{series(names)} {claim}.",
+        f"{'It removes' if plural else 'They remove'} {series(shares)} of the {content['family']['loss']}.",
     )
 
 
@@ -82,7 +91,7 @@ def _signal(content: Record) -> Words:
     if clear_sign(added) < 0:
         beyond = f"Added to a linear model of the recorded values, they lower its {loss} by {_size(added)}."
     elif added["difference"]:
-        beyond = "Gaps in numbers add nothing clear to a linear model of the recorded values."
+        beyond = "Gaps in numeric columns add nothing clear to a linear model of the recorded values."
     if clear_sign(alone) < 0:
         return (
             "The gaps themselves predict the target.",

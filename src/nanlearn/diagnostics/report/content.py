@@ -5,6 +5,7 @@ from typing import cast
 import numpy as np
 
 import nanlearn
+from nanlearn.core.gaps import are_empty
 from nanlearn.core.wording import count
 from nanlearn.diagnostics.comparison import comparison_records, left_out, strategy_outputs
 from nanlearn.diagnostics.frames import Record
@@ -29,6 +30,8 @@ def findings(study: Study, named: list[Outage], level: float) -> Record:
     groups = [*named, *_most_relied_on(study, found)]
     others = sorted(set(range(len(names))) - {j for _, (j,) in singles})
     ranked = [*singles, (count(len(others), "other column"), others)] if others else singles
+    # The table's own gaps. To a fold's model, the label of a held-out group is one more.
+    scored = study.auto.scored(level)._replace(n_gaps=are_empty(study.data.X[study.held]).sum(axis=1))
     return {
         "version": nanlearn.__version__,
         "table": {
@@ -48,7 +51,7 @@ def findings(study: Study, named: list[Outage], level: float) -> Record:
             "columns_tried": len(singles),
             "strategies_left_out": left_out(study),
         },
-        **validation(study.auto.scored(level), study.schema, study.target, level),
+        **validation(scored, study.schema, study.target, level),
         "later": _later(study, level),
         "importance": importance_records(study.auto, ranked, study.seed),
         "gaps": gaps,
@@ -66,7 +69,7 @@ def _later(study: Study, level: float) -> Record | None:
     """Auto's scores on the latest rows, from a fit on the earlier ones."""
     if study.date is None or not (later := study.later):
         return None
-    rows = Subgroup(ALL, f"the latest by {study.schema.names[study.date]}", np.arange(len(later.held)))
+    rows = Subgroup(ALL, f"the latest rows by {study.schema.names[study.date]}", np.arange(len(later.held)))
     return {"scores": score_records(later.auto.scored(level), later.targets, [rows], level)}
 
 

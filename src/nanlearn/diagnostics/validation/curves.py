@@ -23,11 +23,13 @@ N_POINTS, N_THRESHOLDS = 100, 50
 def curve_records(scored: Scored, targets: Targets, target: Target, level: float) -> list[Record]:
     """One for a quantity. For classes, one for each of the commonest against the rest."""
     if not targets.family.gives_probabilities:
-        return [_calibration(targets, scored.outputs, scored.ranges, level) | {"outcome": target.name}]
+        return [_calibration(targets, scored.outputs, scored.ranges, level, ALPHA) | {"outcome": target.name}]
+    events = list(_events(targets, scored.outputs, target))
+    alpha = ALPHA / max(len(events), 1)  # The more classes, the likelier that one seems off by chance.
     return [
-        _calibration(event, np.column_stack([1 - risk, risk]), np.empty((len(risk), 0)), level)
+        _calibration(event, np.column_stack([1 - risk, risk]), np.empty((len(risk), 0)), level, alpha)
         | {"outcome": name, "roc": _roc(event, risk), "decision": _decision(event, risk)}
-        for name, event, risk in _events(targets, scored.outputs, target)
+        for name, event, risk in events
     ]
 
 
@@ -44,13 +46,13 @@ def _events(targets: Targets, outputs: Floats, target: Target) -> Iterator[tuple
             yield name, event, outputs[:, k]
 
 
-def _calibration(targets: Targets, outputs: Floats, ranges: Floats, level: float) -> Record:
+def _calibration(targets: Targets, outputs: Floats, ranges: Floats, level: float, alpha: float) -> Record:
     """The means and the metrics of one outcome, and its rows in bins by their prediction."""
     predicted, is_risk = outputs[:, -1], targets.family.gives_probabilities
     slack = BIN_SLACK * targets.mean(np.abs(targets.y - targets.mean(targets.y)))
     parts, bins = _bins(predicted, targets.weight, is_risk), []
     for rows in parts:
-        own, alpha = targets[rows], ALPHA / len(parts)
+        own, own_alpha = targets[rows], alpha / len(parts)
         mean, observed = (
             own.mean(predicted[rows]),
             mean_score(own.y, own.weight, *((0, 1) if is_risk else ())),
@@ -58,11 +60,11 @@ def _calibration(targets: Targets, outputs: Floats, ranges: Floats, level: float
         record = {
             "rows": len(rows),
             "predicted": mean,
-            "observed": judged(own, observed, (mean, slack), alpha),
+            "observed": judged(own, observed, (mean, slack), own_alpha),
         }
-        bins.append(record | range_records(own, ranges[rows], level, alpha))
+        bins.append(record | range_records(own, ranges[rows], level, own_alpha))
     means = {"predicted": targets.mean(predicted), "observed": targets.mean(targets.y)}
-    return means | {"scores": metric_records(targets, outputs), "bins": bins}
+    return means | {"scores": metric_records(targets, outputs, alpha), "bins": bins}
 
 
 def _bins(predicted: Floats, weight: Floats, is_risk: bool) -> list[Ints]:

@@ -21,7 +21,9 @@ from nanlearn.streams.roles import ColumnRoles
 from nanlearn.streams.scoring import Scored, group_numbers, plain_cells, score_rows, score_source
 from nanlearn.streams.sources import is_source
 from nanlearn.tables.frames import open_column, open_frame, positional_names
+from nanlearn.tables.messages import notice
 from nanlearn.tables.names import as_list, match_columns, select
+from nanlearn.tables.schema import is_mask
 from nanlearn.tables.target_kinds import check_horizon, event_of
 
 
@@ -110,6 +112,7 @@ def evaluate(
         "scoring": {
             "weighted": bool(np.ptp(scored.weight)),
             "groups": n_clusters if n_clusters < len(scored.y) else 0,
+            "unavailable": _lost(model, unavailable),
         },
         **validation(scored, model.schema, target, level),
     }
@@ -135,7 +138,19 @@ def read_scored(
         scored = _in_memory(model, X, y, by, weight, groups, level, unavailable)
     if not scored.weight.any():
         raise InputError("Every weight is zero, which leaves no row to score.")
-    return scored.where(scored.weight > 0)
+    scored = scored.where(scored.weight > 0)
+    if len(scored.y) > 1 and not np.ptp(scored.clusters):
+        notice("All the rows are of one group, so they count one by one, and speak for that group alone.")
+        return scored._replace(clusters=np.arange(len(scored.y)))
+    return scored
+
+
+def _lost(model: Model, unavailable: Any) -> list[str]:
+    """In words, for the page."""
+    if is_mask(unavailable):
+        return ["some cells"]
+    (whole, partly), names = model.schema.declared_columns(unavailable), model.schema.names
+    return [names[j] for j in whole] + [f"the gaps of {names[j]}" for j in partly]
 
 
 def _group_column(model: Model, X: Any, unavailable: Any) -> str | None:

@@ -69,10 +69,12 @@ def recalibrate(
     """
     model = replace(model_of(estimator), recalibration=None)
     scored = read_scored(model, X, y, None, sample_weight, groups, LEVEL, None)
-    if len(scored.y) < FEWEST_ROWS or not np.ptp(scored.y):
+    if len(scored.y) < FEWEST_ROWS:
+        raise InputError(f"Recalibrating takes {FEWEST_ROWS} rows or more, not {len(scored.y)}.")
+    if not np.ptp(scored.y):
         raise InputError(
-            f"Recalibrating takes {FEWEST_ROWS} rows or more, whose {quoted(model.target.name)} varies. "
-            f"Add rows to these {len(scored.y):,}."
+            f"{quoted(model.target.name)} never varies in these rows, so they cannot recalibrate the model. "
+            "Give a sample of all the site's rows, whatever their outcome."
         )
     recalibrated = copy(estimator)
     recalibrated.model_ = _recalibrated(model, scored)

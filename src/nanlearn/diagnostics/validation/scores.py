@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from nanlearn.core.data import Floats
 from nanlearn.diagnostics.frames import Record
 from nanlearn.diagnostics.targets import ALPHA, Targets
@@ -13,6 +15,8 @@ COVERAGE = "coverage"
 COVERAGE_SLACK, SLOPE_SLACK, INTERCEPT_SLACK = 0.03, 0.1, 0.1
 """Departures from the ideal that matter little, however many rows show them. The intercept's is on the scale
 of the link, or in residual standard deviations where the target has units."""
+SLOPE_ROWS, SLOPE_EVENTS = 20, 5
+"""With fewer, the line follows its few points so closely that its interval is far too narrow."""
 
 
 def score_records(scored: Scored, targets: Targets, parts: Sequence[Subgroup], level: float) -> list[Record]:
@@ -37,9 +41,19 @@ def metric_records(targets: Targets, outputs: Floats, alpha: float = ALPHA) -> d
     unit = (family.dispersion or targets.mean(family.deviance(targets.y, family.scores(outputs)))) ** 0.5
     ideals = {SLOPE: (1.0, SLOPE_SLACK), INTERCEPT: (0.0, INTERCEPT_SLACK * unit)}
     scores = {
-        name: metric(family, targets.y, outputs, targets.weight) for name, metric in family.metrics.items()
+        name: metric(family, targets.y, outputs, targets.weight)
+        for name, metric in family.metrics.items()
+        if name != SLOPE or _can_show_slope(targets)
     }
     return {name: judged(targets, score, ideals.get(name), alpha) for name, score in scores.items() if score}
+
+
+def _can_show_slope(targets: Targets) -> bool:
+    family, n_rows = targets.family, len(targets.y)
+    if n_rows < SLOPE_ROWS or not family.gives_probabilities:
+        return n_rows >= SLOPE_ROWS
+    commonest = np.count_nonzero(family.ideal_outputs(targets.y)[:, family.scored], axis=0).max()
+    return bool(n_rows - commonest >= SLOPE_EVENTS and (commonest >= SLOPE_EVENTS or family.n_scores > 1))
 
 
 def range_records(targets: Targets, ranges: Floats, level: float, alpha: float) -> dict[str, Record]:

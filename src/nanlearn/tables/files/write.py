@@ -30,6 +30,7 @@ _NOT_WRITTEN = (
     *STATISTICAL,
     *(".json", ".jsonl", ".feather", ".arrow", ".arff"),
     *(".bz2", ".zst", ".lz4", ".xz", ".zip"),
+    *(".pdf", ".docx", ".png", ".svg"),
 )
 
 
