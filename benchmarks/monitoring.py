@@ -38,11 +38,15 @@ def delays(model, rows, columns, fault, kinds):
 
 
 def cost(function, tables):
-    function(tables[0])
-    start = time.process_time()
-    for table in tables:
-        function(table)
-    return time.process_time() - start
+    """The least of three passes, as the first may load or compile a kernel."""
+
+    def seconds():
+        start = time.process_time()
+        for table in tables:
+            function(table)
+        return time.process_time() - start
+
+    return min(seconds() for _ in range(3))
 
 
 def measure(table):

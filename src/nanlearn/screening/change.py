@@ -29,8 +29,6 @@ _MOST_CHANCE = 0.9
 """An event that was commoner could hardly become more so."""
 _RULE_SLACK, _REST_SLACK = 0.03, 0.2
 """Added to the share of gaps where a rule holds and where none does, as rules are rough."""
-_PRIME = 65_521
-"""Of each column's last value, only the remainder of its bits by this is kept."""
 
 
 class Tests(NamedTuple):
@@ -109,7 +107,7 @@ def _odds_times(factor: float, chances: Floats) -> Floats:
 class Progress(NamedTuple):
     """How far a stream has come.
 
-    state : (3, n_tests, d), since each test's evidence was last 0. last : (d,), as `_PRIME` says.
+    state : (3, n_tests, d), since each test's evidence was last 0. last : (d,), each value's `_digest`.
     is_raised : (n_tests, d), the tests that reached the threshold and have not fallen to 0 since.
     """
 
@@ -159,6 +157,12 @@ def _cells(rows: Rows) -> tuple[Floats, Bools]:
 
 
 @kernel
+def _digest(bits: int) -> int:
+    """16 bits of a value's 64, so that no cell is kept. A product vectorises, and a remainder would not."""
+    return ((bits >> 32) ^ (bits & 0xFFFF_FFFF)) * 0x2545_F491 >> 24 & 0xFFFF
+
+
+@kernel
 def _advance(
     cells: tuple[Floats, Bools],
     tests: tuple[Any, ...],
@@ -181,7 +185,7 @@ def _advance(
     for i in range(len(values)):
         for j in range(d):
             is_recorded = (values[i, j] == values[i, j]) | is_flagged[i, j]
-            tried, digest = 0.0 if is_recorded else np.nan, bits[i, j] % _PRIME
+            tried, digest = 0.0 if is_recorded else np.nan, _digest(bits[i, j])
             seen[EMPTY, j], seen[FILLED, j] = not is_recorded, is_recorded
             seen[STUCK, j], seen[FLAGGED, j] = tried + (digest == last[j]), tried + is_flagged[i, j]
             last[j] = digest if is_recorded else last[j]
@@ -198,10 +202,15 @@ def _advance(
         for t in range(len(flat)):
             x, low, high = flat[t], lows[t], highs[t]
             is_event = ((x > low) & (x <= high)) | ((low > high) & ((x > low) | (x <= high)))
-            gain = is_event * wins[t] + ((x == x) & (not is_event)) * losses[t]
+            # Choosing between single numbers that are already loaded vectorises best. Pairs are slower.
+            win, loss, events, trials = wins[t], losses[t], n_events[t], n_trials[t]
+            gain = win if is_event else loss
+            gain = gain if x == x else 0.0
             evidence[t] = total = min(max(evidence[t] + gain, floor), threshold)
-            n_events[t] = (n_events[t] + is_event) * (total > floor)
-            n_trials[t] = (n_trials[t] + (x == x)) * (total > floor)
+            events = events + 1 if is_event else events
+            trials = trials + 1 if x == x else trials
+            n_events[t] = events if total > floor else 0.0
+            n_trials[t] = trials if total > floor else 0.0
             n_changes += total == goals[t]
         if n_changes:
             return state, last, is_raised ^ (evidence == goals).reshape(n_tests, d), i + 1
