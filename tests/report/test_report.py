@@ -10,7 +10,7 @@ from sklearn import config_context
 
 from nanlearn import AutoRegressor, InputError, make_report
 from nanlearn.diagnostics import strategies
-from nanlearn.diagnostics.pages.charts import Axis, change_axis
+from nanlearn.diagnostics.pages.charts import Axis, change_axis, decision_axes, polyline
 from nanlearn.diagnostics.report.conclusions import conclusions
 
 pytestmark = pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
@@ -104,15 +104,16 @@ def test_a_complete_table_of_noise_claims_nothing():
     assert "Where the gaps are" not in noise.to_html()
 
 
-def test_rare_levels_are_no_gaps_of_the_table():
+def test_the_gaps_are_the_tables_own_whatever_training_pools_or_fills():
     rng = np.random.default_rng(0)
     town = np.where(np.arange(240) < 40, np.char.add("t", (np.arange(240) // 2).astype(str)), "city")
     town[200:] = "port"
     X = pl.DataFrame({"town": town, "x": np.where(np.arange(240) % 4, rng.normal(size=240), np.nan)})
+    X = X.with_columns(ward=pl.Series([None, None] + ["a", "b"] * 119))
     content = quick_report(X, rng.normal(size=240), detect=()).content
-    assert {line["column"]: line["missing"] for line in content["columns"]} == {"x": 0.25, "town": 0}
-    assert content["gaps"]["complete_rows"] == 180
-    assert {line["group"]: line["rows"] for line in content["scores"]}["0 gaps"] == 180
+    assert [240 * line["missing"] for line in content["columns"]] == pytest.approx([60, 2, 0])
+    assert content["gaps"]["complete_rows"] == 179
+    assert {line["group"]: line["rows"] for line in content["scores"]}["0 gaps"] == 179
 
 
 def test_a_wide_table_scores_outages_of_the_columns_that_auto_relies_on(monkeypatch):
@@ -150,6 +151,13 @@ def test_axes_have_round_ticks_and_let_an_outlier_run_off():
     lines = [{"loss": 1 + rise, "difference": rise, "margin": 0.01} for rise in (0, 0.02, 0.04, 0.8)]
     assert change_axis(lines).holds(0.81)
     assert change_axis(lines, outliers=False).ticks[-1] < 0.1
+
+
+def test_a_decision_curve_shows_harm_and_is_not_drawn_along_its_bottom_edge():
+    points = [{"threshold": k / 4, "model": benefit} for k, benefit in enumerate([0.1, -0.04, -3, 0])]
+    x, y = decision_axes({"observed": 0.1, "decision": points})
+    heights = [float(pair.split(",")[1]) for pair in polyline(x, y, points, "threshold", "model").split()]
+    assert heights[2] < 0 < heights[1] < heights[3]
 
 
 def test_a_fitted_model_shows_its_trials_in_a_notebook():

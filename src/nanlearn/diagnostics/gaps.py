@@ -6,7 +6,6 @@ import numpy as np
 
 from nanlearn.beliefs.patterns import find_patterns
 from nanlearn.core.data import Bools
-from nanlearn.core.gaps import are_empty
 from nanlearn.diagnostics.frames import Record
 from nanlearn.diagnostics.outages import Outage
 from nanlearn.diagnostics.self_masking import FEWEST_CELLS, hidden_sides
@@ -64,7 +63,7 @@ def gap_signal(study: Study) -> Record:
 
 def column_records(study: Study) -> list[Record]:
     """For each column, the emptiest first: its gaps, the target with and without them, and what they hide."""
-    mask, rates = are_empty(study.data.X), study.gaps.mean(axis=0)
+    mask, rates = study.gaps_in_use, study.gaps.mean(axis=0)
     testable = np.minimum(mask.sum(axis=0), np.sum(~mask, axis=0)) >= FEWEST_CELLS
     alpha = ALPHA / max(testable.sum(), 1)
     untested = {"class": None, "when_missing": None, "when_recorded": None, "differs": None}

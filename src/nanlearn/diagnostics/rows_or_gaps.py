@@ -6,7 +6,6 @@ falls as 1 / rows and rises in step with the gaps, twice the rows or half the ga
 
 import numpy as np
 
-from nanlearn.core.gaps import are_empty
 from nanlearn.diagnostics.frames import Record
 from nanlearn.diagnostics.study import Study
 from nanlearn.diagnostics.targets import clear_sign
@@ -21,7 +20,7 @@ def rows_or_gaps(study: Study) -> Record:
         "Auto on half the rows", lambda split: split.halved().auto().outputs(split.held)
     )
 
-    recorded, rng = ~are_empty(study.data.X[study.held]), np.random.default_rng(study.seed)
+    recorded, rng = ~study.gaps_in_use[study.held], np.random.default_rng(study.seed)
     chance = np.sum(~recorded, axis=0) / np.maximum(recorded.sum(axis=0), 1)
     draws = [study.auto.losses(recorded & (rng.random(recorded.shape) < chance)) for _ in range(N_DRAWS)]
     more_gaps = usual + np.mean(np.array(draws) - usual, axis=0)

@@ -91,6 +91,7 @@ class Study:
     schema: Schema
     target: Target
     gaps: Bools
+    gaps_in_use: Bools
     training: TrainingSet
     folds: list[Fold]
     split: Callable[[Fold], Split]
@@ -244,8 +245,11 @@ def open_study(
         own = _grouped(replace(own, groups=None if codes is None else codes[fold.train]))
         return Split(own, own.schema.encode(take_rows(table, held)), in_time_order, seed, detect)
 
+    # Read anew, as training fills the few gaps of a category that is nearly complete.
+    gaps = are_empty(read.schema.encode(take_rows(as_rows(X), read.kept)).values)
+    gaps_in_use = gaps[np.searchsorted(read.kept, used.kept)]
     with thread_limit(n_jobs):
-        yield Study(read.schema, target, are_empty(read.data.X), used, folds, split, held_out, date, seed)
+        yield Study(read.schema, target, gaps, gaps_in_use, used, folds, split, held_out, date, seed)
 
 
 def suited(estimators: Sequence[Any], family: Family) -> Any:

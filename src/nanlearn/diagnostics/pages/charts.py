@@ -41,9 +41,13 @@ class Axis:
     def holds(self, value: float) -> bool:
         return value <= self.last * self.step * (1 + 1e-9)
 
+    def place(self, value: float) -> float:
+        """In percent of the chart's width."""
+        return round(100 * (value / self.step - self.first) / (self.last - self.first), 2)
+
     def at(self, value: float) -> float:
-        """In percent of the chart's width, stopping at its edges."""
-        return round(100 * min(max((value / self.step - self.first) / (self.last - self.first), 0), 1), 2)
+        """The `place`, stopping at the chart's edges."""
+        return min(max(self.place(value), 0.0), 100.0)
 
 
 def change_axis(differences: Sequence[Record], *, outliers: bool = True) -> Axis:
@@ -84,16 +88,13 @@ def bin_coverage_axis(bins: Sequence[Record], level: float) -> Axis:
 
 def decision_axes(curve: Record) -> tuple[Axis, Axis]:
     """No strategy's net benefit passes the share of events, and far below 0 it is of no interest."""
-    events = curve["observed"]
-    return Axis.around([0, curve["decision"][-1]["threshold"]], 0), Axis.around([-events / 10, events], 0)
+    events, points = curve["observed"], curve["decision"]
+    lowest = max(min(-events / 10, *(point["model"] for point in points)), -events / 2)
+    return Axis.around([0, points[-1]["threshold"]], 0), Axis.around([lowest, events], 0)
 
 
 def polyline(x: Axis, y: Axis, points: Sequence[Record], x_key: str, y_key: str) -> str:
-    """Without the points that would only run along the bottom edge."""
-    places = [(x.at(point[x_key]), y.at(point[y_key])) for point in points]
-    while len(places) > 2 and places[-2][1] == 0:
-        places.pop()
-    return " ".join(f"{across},{up}" for across, up in places)
+    return " ".join(f"{x.place(point[x_key])},{y.place(point[y_key])}" for point in points)
 
 
 def by_subgroup(scores: Sequence[Record]) -> list[Record]:

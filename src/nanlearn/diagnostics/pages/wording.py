@@ -43,7 +43,7 @@ def series(words: Sequence[str], most: int = 3) -> str:
 
 
 def risk(value: float) -> str:
-    return f"{100 * value:#.{3 if value > 0.9 else 2}g}".rstrip(".") + "%"
+    return f"{100 * value:#.{3 if value > 0.985 else 2}g}".rstrip(".") + "%"
 
 
 def amount(value: float, curve: Record) -> str:

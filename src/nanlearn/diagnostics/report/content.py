@@ -5,7 +5,6 @@ from typing import cast
 import numpy as np
 
 import nanlearn
-from nanlearn.core.gaps import are_empty
 from nanlearn.core.wording import count
 from nanlearn.diagnostics.comparison import comparison_records, left_out, strategy_outputs
 from nanlearn.diagnostics.frames import Record
@@ -31,7 +30,7 @@ def findings(study: Study, named: list[Outage], level: float) -> Record:
     others = sorted(set(range(len(names))) - {j for _, (j,) in singles})
     ranked = [*singles, (count(len(others), "other column"), others)] if others else singles
     # The table's own gaps. To a fold's model, the label of a held-out group is one more.
-    scored = study.auto.scored(level)._replace(n_gaps=are_empty(study.data.X[study.held]).sum(axis=1))
+    scored = study.auto.scored(level)._replace(n_gaps=study.gaps_in_use[study.held].sum(axis=1))
     return {
         "version": nanlearn.__version__,
         "table": {

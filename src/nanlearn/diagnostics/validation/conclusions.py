@@ -184,9 +184,10 @@ def _coverage(lines: Sequence[Record], content: Record) -> Words:
     subject = f"The {100 * level:g}% {content['family']['ranges']}"
     parts.sort(key=lambda line: (line["verdict"] != "low", line["value"]))
     detail = f"They hold the truth in {score(whole)} of all rows"
-    if parts:
-        where = "for" if parts[0]["verdict"] == "low" else "in their worst subgroup,"
-        detail += f", and in {estimate(parts[0])} {where} {subgroup(parts[0])}"
+    if parts and parts[0]["verdict"] == "low":
+        detail += f", but in {estimate(parts[0])} for {subgroup(parts[0])}"
+    elif parts:
+        detail += f". The lowest is {estimate(parts[0])}, for {subgroup(parts[0])}"
     if whole["verdict"] == "low":
         return f"{subject} fall short.", f"{detail}."
     if short := [subgroup(line) for line in parts if line["verdict"] == "low"]:

@@ -15,8 +15,8 @@ COVERAGE = "coverage"
 COVERAGE_SLACK, SLOPE_SLACK, INTERCEPT_SLACK = 0.03, 0.1, 0.1
 """Departures from the ideal that matter little, however many rows show them. The intercept's is on the scale
 of the link, or in residual standard deviations where the target has units."""
-SLOPE_ROWS, SLOPE_EVENTS = 20, 5
-"""With fewer, the line follows its few points so closely that its interval is far too narrow."""
+LINE_ROWS, SLOPE_EVENTS = 20, 5
+"""With fewer, the calibration line follows its few points so closely that its interval is far too narrow."""
 
 
 def score_records(scored: Scored, targets: Targets, parts: Sequence[Subgroup], level: float) -> list[Record]:
@@ -43,15 +43,16 @@ def metric_records(targets: Targets, outputs: Floats, alpha: float = ALPHA) -> d
     scores = {
         name: metric(family, targets.y, outputs, targets.weight)
         for name, metric in family.metrics.items()
-        if name != SLOPE or _can_show_slope(targets)
+        if name not in ideals or _can_show(name, targets)
     }
     return {name: judged(targets, score, ideals.get(name), alpha) for name, score in scores.items() if score}
 
 
-def _can_show_slope(targets: Targets) -> bool:
+def _can_show(name: str, targets: Targets) -> bool:
+    """Of the calibration slope or intercept."""
     family, n_rows = targets.family, len(targets.y)
-    if n_rows < SLOPE_ROWS or not family.gives_probabilities:
-        return n_rows >= SLOPE_ROWS
+    if n_rows < LINE_ROWS or name == INTERCEPT or not family.gives_probabilities:
+        return n_rows >= LINE_ROWS
     commonest = np.count_nonzero(family.ideal_outputs(targets.y)[:, family.scored], axis=0).max()
     return bool(n_rows - commonest >= SLOPE_EVENTS and (commonest >= SLOPE_EVENTS or family.n_scores > 1))
 
