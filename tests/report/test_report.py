@@ -91,7 +91,7 @@ def test_a_dated_table_is_also_scored_on_its_latest_rows():
     day, x = rng.permutation(300), rng.normal(size=300)
     X = pl.DataFrame({"seen": (19_000 + day).astype("datetime64[D]"), "x": x})
     dated = quick_report(X, x + 5 * (day >= 240) + 0.1 * rng.normal(size=300))
-    assert "fall short on them. On 60 of the latest rows by seen" in repr(dated)
+    assert "the RMSE is different. The intervals fall short on them. On 60 of the latest rows" in repr(dated)
     assert all(line["later_loss"] > 15 > line["loss"] for line in dated.content["comparison"])
     assert "on later rows" in dated.to_html()
 

@@ -13,8 +13,6 @@ MOST_STEPS = 5
 MOST_PATTERNS, MOST_LINES = 10, 18
 OUTLIER = 3.0
 WIDEST_COVERAGE = 0.3
-NEGLIGIBLE = 0.02
-"""Of an axis: too little to give it another step."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +55,7 @@ def change_axis(differences: Sequence[Record], *, outliers: bool = True) -> Axis
     )
     if not outliers:
         highs = [high for high in highs if high <= OUTLIER * median(map(abs, highs))]
-    low, high = min(0, *lows), max(0, *highs)
-    return Axis.around([low if -low > NEGLIGIBLE * high else 0, high])
+    return Axis.around([min(0, *lows), max(0, *highs)])
 
 
 def importance_axis(lines: Sequence[Record]) -> Axis:

@@ -34,10 +34,9 @@ def _later(content: Record) -> Words:
     line = later[names[0]]
     is_apart = line["lower"] is not None and not line["lower"] <= usual[names[0]]["value"] <= line["upper"]
     told = [f"{name} is {estimate(later[name])} against {score(usual[name])}" for name in names]
-    headline = "Later rows score differently." if is_apart else "Later rows do not clearly score differently."
+    headline = f"On later rows the {names[0]} is {'' if is_apart else 'not clearly '}different."
     if later.get(COVERAGE, {}).get("verdict") == "low":
-        ranges = content["family"]["ranges"]
-        headline = f"Later rows score differently, and the {ranges} fall short on them."
+        headline += f" The {content['family']['ranges']} fall short on them."
     return headline, f"On {line['rows']:,} of {line['group']}, from a fit on those before, {series(told)}."
 
 
