@@ -19,6 +19,7 @@ from nanlearn.core.simd import LANES, SINGLE_LANES, aligned_zeros, broadcast, lo
 from nanlearn.families import SquaredError
 from nanlearn.heads.booster import Booster, TreeParameters, lay_out
 from nanlearn.heads.forest import Features
+from nanlearn.heads.waves import WaveSum
 from nanlearn.imputation.forest import grow_trees
 
 
@@ -97,6 +98,7 @@ def test_every_kernel_with_vectors_stays_in_bounds_on_awkward_shapes():
                 lay_out(columns, width, 0), data, np.zeros((40, 1)), SquaredError(), parameters, 0
             ).grow(2)
             forest.scores(Features(columns.T))
+            WaveSum(rng.normal(size=(2, 3)), rng.normal(size=6)).at(np.ones((2, width)), np.ones((4, width)))
     expected = set(kernels_that_load_or_store())
     assert expected
     assert not expected - checked, "Call these kernels in this test."

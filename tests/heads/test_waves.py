@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from nanlearn.heads.waves import averaged_sums, averaged_waves, exact_sums, wave_slopes
+from nanlearn.heads.waves import WaveSum, averaged_sums, averaged_waves, wave_slopes
 
 
 def plain_waves(phases, variances=0.0):
@@ -25,14 +25,28 @@ def test_waves_stay_bounded_however_far_the_row():
     assert np.abs(waves).max() < 1.0001
 
 
-def test_exact_sums_match_numpy_whatever_the_batch():
+@pytest.mark.parametrize("spread", [0, 0.1, 1, 10])
+def test_a_wave_sum_matches_double_precision_whatever_the_batch(spread):
     rng = np.random.default_rng(1)
-    points, frequencies, amplitudes = rng.normal(size=(3, 700)), rng.normal(size=(3, 20)), rng.normal(size=40)
-    sums = exact_sums(points, frequencies, amplitudes)
-    assert_allclose(sums, plain_waves(points.T @ frequencies) @ amplitudes, atol=1e-4)
-    assert_allclose(
-        exact_sums(points[:, 301:304], frequencies, amplitudes), sums[301:304], atol=1e-13, rtol=0
+    means, frequencies, amplitudes = (
+        3 * rng.normal(size=(3, 70)),
+        rng.normal(size=(3, 20)),
+        rng.normal(size=40),
     )
+    roots = spread * rng.normal(size=(70, 3, 3))
+    covariances = (roots @ roots.transpose(0, 2, 1)).reshape(70, 9).T
+    expected = plain_waves(means.T @ frequencies, np.sum((frequencies.T @ roots) ** 2, axis=2)) @ amplitudes
+
+    def sums(part):
+        return WaveSum(frequencies, amplitudes).at(means[:, part], covariances[:, part] if spread else None)
+
+    assert_allclose(sums(slice(None)), expected, atol=3e-5)
+    assert np.array_equal(sums(slice(31, 34)), sums(slice(None))[31:34])
+
+
+def test_a_wave_sum_stays_bounded_however_far_the_row():
+    sums = WaveSum(np.ones((1, 1)), np.array([0.6, 0.8])).at(np.geomspace(1, 1e30, 500)[None])
+    assert np.abs(sums).max() < 1.0001
 
 
 def test_slopes_match_finite_differences():

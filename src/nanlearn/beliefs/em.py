@@ -115,17 +115,20 @@ def fit_gaussian(Z: Floats, weight: Floats | None = None, shrinkage: float = 0.0
     return fit_gaussian_chunks(condensed(split(Z, weight, BLOCK_CELLS)), shrinkage)
 
 
-def fit_gaussian_chunks(chunks: Chunks[Encoded], shrinkage: float = 0.0) -> Gaussian:
+def fit_gaussian_chunks(
+    chunks: Chunks[Encoded], shrinkage: float = 0.0, guess: Gaussian | None = None
+) -> Gaussian:
+    """guess : where to start, in place of independent columns."""
     marginals = chunks.sum(marginal_statistics)
     width = len(marginals.observed)
     if not width:
         return Gaussian(np.empty(0), np.empty((0, 0)))
     prior, laid_out = Prior.suited_to(marginals, shrinkage), chunks.map(_lay_out)
-    start = pack(Gaussian(marginals.mean, np.diag(marginals.variance)))
+    start = pack(guess or Gaussian(marginals.mean, np.diag(marginals.variance)))
 
     def step(vector: Floats) -> Step:
         gaussian = unpack(vector, width)
-        sums = laid_out.sum(_first_statistics if vector is start else _statistics, gaussian)
+        sums = laid_out.sum(_first_statistics if vector is start and not guess else _statistics, gaussian)
         update = prior.solve(sums.given_all)
         objective = prior.objective(gaussian, sums.given_recorded) + sums.log_probability
         return Step(objective, pack(update), prior.change(gaussian, update))

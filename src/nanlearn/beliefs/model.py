@@ -93,10 +93,13 @@ def fit_beliefs(
     *,
     chunks: Chunks[Dataset] | None = None,
     table_rows: float = 0,
+    from_sample: bool = False,
 ) -> JointFit:
     """Fit a model of X. Its beliefs never read y, even if its fit did.
 
     chunks : all the rows, if `data` is only a sample of them. table_rows : as for `fit_encoder`.
+    from_sample : start EM from the fit of `data`. That saves a third of its passes over `chunks`, but makes
+        the last digits depend on the sample.
     """
     encoder = fit_encoder(
         data.X,
@@ -113,7 +116,9 @@ def fit_beliefs(
         return JointFit(BeliefModel(encoder, certain), np.empty((encoder.width, 0)), np.empty(0))
     centre, scale = target_units(data, task.family, chunks) if spec.joint else (0.0, 1.0)
     target = _JointTarget(task.family, centre, scale) if spec.joint else None
-    distribution = fit_distribution(data, encoder, spec.mechanism, spec.shrinkage, chunks, target)
+    distribution = fit_distribution(
+        data, encoder, spec.mechanism, spec.shrinkage, chunks, target, from_sample
+    )
     slopes, intercept = distribution.regression(encoder.width)
     model = BeliefModel(encoder, distribution.marginal(encoder.width))
     return JointFit(model, slopes * scale, intercept * scale + centre)
@@ -144,6 +149,7 @@ def fit_distribution(
     shrinkage: float,
     stream: Chunks[Dataset] | None,
     target: _JointTarget | None = None,
+    from_sample: bool = False,
 ) -> Distribution:
     """Of the encoded columns, and then of the target's."""
 
@@ -153,11 +159,15 @@ def fit_distribution(
     if encoder.width > WIDEST_DENSE or (mechanism == "factor" and encoder.width > 1):
         sample = data[random_rows(len(data), RANK_ROWS)]  # all that `initial_factor` reads
         return fit_factor(encoded(), initial_factor(_encode(sample, encoder, target).Z))
-    if isinstance(stream, InMemory | None):
-        blocks = (stream or in_memory(data, BLOCK_CELLS)).map(_encode, encoder, target)
-        gaussian = fit_gaussian_chunks(condensed(blocks), shrinkage)
-    else:
-        gaussian = fit_gaussian_chunks(encoded(), shrinkage)
+
+    def blocks(rows: Chunks[Dataset] | None) -> Chunks[Encoded]:
+        if isinstance(rows, InMemory | None):
+            return condensed((rows or in_memory(data, BLOCK_CELLS)).map(_encode, encoder, target))
+        return encoded()
+
+    # The guess is shrunk, lest the sample be collinear by chance.
+    guess = fit_gaussian_chunks(blocks(None), max(shrinkage, 0) + 1e-3) if from_sample else None
+    gaussian = fit_gaussian_chunks(blocks(stream), shrinkage, guess)
     if mechanism == "self-masking" and encoder.width:
         return fit_self_masking(encoded(), gaussian, encoder.width, shrinkage)
     if mechanism == "mixture" and encoder.n_quantities:

@@ -43,11 +43,6 @@ def select(mask: Bools, chosen: Vector, other: Vector) -> Vector:
     return np.where(mask, chosen, other)
 
 
-def is_above(left: Floats, right: Floats) -> Floats:
-    """1 in each lane where `left` is the greater, and 0 elsewhere."""
-    return (left > right).astype(np.float64)
-
-
 def _window(array: Any, position: int) -> Any:
     lanes = 64 // array.itemsize
     if not 0 <= position <= array.size - lanes:
@@ -56,9 +51,15 @@ def _window(array: Any, position: int) -> Any:
 
 
 def aligned_singles(*shape: int) -> Singles:
-    """Zeros that start on a cache line."""
-    spare = np.zeros(math.prod(shape) + SINGLE_LANES, np.float32)
-    return spare[-(spare.ctypes.data // 4) % SINGLE_LANES :][: math.prod(shape)].reshape(shape)
+    """As `aligned_zeros`, in any shape."""
+    size = math.prod(shape)
+    return aligned_zeros(-(-size // SINGLE_LANES)).view(np.float32).ravel()[:size].reshape(shape)
+
+
+@kernel
+def is_above(left: Floats, right: Floats) -> Floats:
+    """1 in each lane where `left` is the greater, and 0 elsewhere."""
+    return select(left > right, broadcast(1.0), broadcast(0.0))
 
 
 @kernel
@@ -96,7 +97,6 @@ type_callable(store)(
 )
 type_callable(broadcast)(lambda _: lambda number: _SINGLES if number == types.float32 else _DOUBLES)
 type_callable(select)(lambda _: lambda mask, chosen, other: chosen if chosen == other else None)
-type_callable(is_above)(lambda _: lambda left, right: _DOUBLES)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -134,11 +134,6 @@ def _lower_select(_context: Any, builder: Any, _signature: Any, arguments: Any) 
     return builder.select(*arguments)
 
 
-@lower_builtin(is_above, _VectorType, _VectorType)
-def _lower_is_above(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", *arguments), _DOUBLES.llvm(1.0), _DOUBLES.llvm(0.0))
-
-
 def _define(operation: Callable[..., Any], emit: Callable[..., Any], *, gives_mask: bool = False) -> None:
     def result(left: Any, right: Any) -> _VectorType | None:
         if not isinstance(left, _VectorType) or left != right:
@@ -163,5 +158,4 @@ _define(operator.mul, _arithmetic("fmul"))
 _define(operator.truediv, _arithmetic("fdiv"))
 _define(operator.and_, lambda builder, left, right: builder.and_(left, right))
 _define(operator.gt, _comparison(">"), gives_mask=True)
-_define(operator.ge, _comparison(">="), gives_mask=True)
 _define(operator.eq, _comparison("=="), gives_mask=True)

@@ -57,7 +57,7 @@ def refit(
 
     def fit_of(spec: BeliefSpec) -> JointFit:
         shared = cv.shared_fit(spec) if stream is None and len(data) == len(cv.data) else None
-        return shared or fit_beliefs(data, cv.task, spec, chunks=stream)
+        return shared or fit_beliefs(data, cv.task, spec, chunks=stream, from_sample=stream is not None)
 
     trainings = {
         spec: Training(data, cv.task, fit_of(spec), cv.seed, stream)

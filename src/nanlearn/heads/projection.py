@@ -13,7 +13,7 @@ from nanlearn.core.data import Floats
 from nanlearn.heads.draws import USUAL_DRAWS, Draws
 from nanlearn.heads.head import ConditionedRows
 from nanlearn.heads.linear import LinearHead
-from nanlearn.heads.waves import averaged_sums, exact_sums
+from nanlearn.heads.waves import WaveSum, squares_of
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,12 @@ class ProjectionHead:
     draws: Draws = USUAL_DRAWS
 
     def scores(self, given: ConditionedRows) -> Floats:
-        waves = given.belief.average(lambda part: averaged_sums(*self.phases(part), self.amplitudes[:, None]))
-        return self.base.averaging(given).apply(
-            (given.belief.mean @ self.slopes)[:, None] + waves + self.intercept
-        )
+        return self.base.averaging(given).apply(given.belief.average(self._sums)[:, None] + self.intercept)
+
+    def _sums(self, belief: Belief) -> Floats:
+        mean, covariance = _project(belief, self.projections)
+        flat = covariance.reshape(len(mean), -1)
+        return belief.mean @ self.slopes + self._wave_sum.at(mean.T, flat.T)
 
     def assess(self, given: ConditionedRows) -> tuple[Floats, Floats]:
         return given.once(self.scores), self.variance(given)
@@ -43,7 +45,7 @@ class ProjectionHead:
         jitter = 1e-9 * (1 + covariance.trace(axis1=1, axis2=2))[:, None, None] * np.eye(size)
         roots = np.linalg.cholesky(covariance + jitter).transpose(1, 0, 2).reshape(-1, size)
         draws = (mean.T.reshape(-1, 1) + roots @ self.draws.noise(size)).reshape(size, -1)
-        values = draws[-1] + exact_sums(draws[:-1], self.frequencies, self.amplitudes)
+        values = draws[-1] + self._wave_sum.at(draws[:-1])
         return values.reshape(-1, self.draws.count).var(axis=1)
 
     def phases(self, belief: Belief) -> tuple[Floats, Floats]:
@@ -60,8 +62,12 @@ class ProjectionHead:
         return self.coefficients[len(self.projections) :, 0]
 
     @cached_property
+    def _wave_sum(self) -> WaveSum:
+        return WaveSum(self.frequencies, self.amplitudes)
+
+    @cached_property
     def frequency_squares(self) -> Floats:
-        return (self.frequencies[:, None] * self.frequencies).reshape(-1, self.frequencies.shape[1])
+        return squares_of(self.frequencies)
 
 
 def _project(belief: Belief, projections: Floats) -> tuple[Floats, Floats]:

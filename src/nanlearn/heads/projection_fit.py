@@ -78,7 +78,7 @@ def projection_stages(training: Training, base: LinearHead) -> Stages:
         rows, floor = _reweigh(training.sample_batches, rough, base)
         fit = _descend(rows, rough, covariance, penalties)
         head, projections = fit.head, fit.head.projections
-        yield Stage.tuned(training, head, partial(_refit, fit.head, fit.decay, fit.penalty, rough, floor))
+        yield Stage.tuned(training, head, partial(_refit, fit.head, fit.decay, fit.penalty, floor))
 
 
 def _reweigh(
@@ -232,22 +232,15 @@ def _prior(head: ProjectionHead, decay: float) -> Floats:
 
 
 def _refit(
-    head: ProjectionHead,
-    decay: float,
-    penalty: float,
-    rough: ProjectionHead,
-    floor: float,
-    batches: Chunks[TrainingBatch],
+    head: ProjectionHead, decay: float, penalty: float, floor: float, batches: Chunks[TrainingBatch]
 ) -> ProjectionHead:
-    sums = batches.sum(_statistics, head, rough, floor)
+    sums = batches.sum(_statistics, head, floor)
     ridge = solve_ridge(sums, penalty, _prior(head, decay))
     return replace(head, coefficients=ridge.slopes, intercept=ridge.intercept)
 
 
-def _statistics(
-    batch: TrainingBatch, head: ProjectionHead, rough: ProjectionHead, floor: float
-) -> LeastSquares:
-    return _wave_sums(_respond(batch, rough.assess(batch.given), head.base, floor), head)
+def _statistics(batch: TrainingBatch, head: ProjectionHead, floor: float) -> LeastSquares:
+    return _wave_sums(_respond(batch, head.assess(batch.given), head.base, floor), head)
 
 
 def _suits(table: TableProfile, family: Family) -> bool:

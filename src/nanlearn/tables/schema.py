@@ -246,7 +246,9 @@ class Schema:
         listed after "unavailable".
         """
         values, declared, new_levels = self._read(table, unavailable)
-        marks = np.uint8(_UNSEEN) * (self._unseen_gaps(values) & ~are_bounded(values))
+        unseen = self._unseen_gaps(values)
+        unseen[unseen] = ~are_bounded(values[unseen])
+        marks = np.uint8(_UNSEEN) * unseen
         if (given := open_frame(table).records) is not None:
             marks[records.omitted(given, self.names) & self.is_used & (marks == 0)] = _OMITTED
         for j, new in new_levels.items():

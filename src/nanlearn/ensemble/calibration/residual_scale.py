@@ -6,6 +6,7 @@ import numpy as np
 
 from nanlearn.beliefs.encoder import Encoder, fit_encoder
 from nanlearn.core.data import Floats, Ints, Rows
+from nanlearn.core.gaps import with_fills
 from nanlearn.core.samples import effective_rows
 from nanlearn.ensemble.calibration.quantiles import Assessment, OutOfFold
 from nanlearn.linear.ridge import least_squares, likeliest_ridge, solve_ridge
@@ -54,11 +55,11 @@ class ResidualScale:
     def features(self, rows: Rows, assessment: Assessment) -> tuple[Floats, ...]:
         """What the blend says of itself, the row's cells, which of them are unavailable, and the pairs."""
         scores, variance, disagreement = assessment
-        hats = [np.interp(scores[:, 0], self.knots, peak) for peak in np.eye(len(self.knots))]
+        places = np.arange(len(self.knots))
+        hats = np.maximum(1 - np.abs(np.interp(scores[:, 0], self.knots, places) - places[:, None]), 0)
         doubts = [np.log1p(variance / self.floor), np.log1p(10 * disagreement / (self.floor + variance))]
         lost = np.zeros(rows.values.shape) if rows.unavailable is None else rows.unavailable.astype(float)
-        cells = self.encoder.encode(rows)[:, : self.n_columns]
-        cells[np.isnan(cells)] = 0
+        cells = with_fills(self.encoder.encode(rows)[:, : self.n_columns], 0)
         summary = np.column_stack([*hats, *doubts, rows.absent.mean(axis=1), lost.mean(axis=1)])
         gap, other, sign = self.pairs.T
         return summary, cells, lost[:, : self.n_columns], (cells[:, gap] > 0) & (sign * cells[:, other] > 0)
