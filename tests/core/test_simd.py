@@ -17,7 +17,7 @@ from nanlearn.core import jit
 from nanlearn.core.data import Dataset, Rows
 from nanlearn.core.simd import LANES, SINGLE_LANES, aligned_zeros, broadcast, load, store
 from nanlearn.families import SquaredError
-from nanlearn.heads.booster import Booster, TreeParameters, lay_out
+from nanlearn.heads.booster import Booster, TreeParameters
 from nanlearn.heads.forest import Features
 from nanlearn.heads.waves import WaveSum
 from nanlearn.imputation.forest import grow_trees
@@ -94,9 +94,7 @@ def test_every_kernel_with_vectors_stays_in_bounds_on_awkward_shapes():
         for width in [1, SINGLE_LANES, SINGLE_LANES + 1]:
             columns, y = rng.normal(size=(width, 40)).astype(np.float32), rng.normal(size=40)
             data, parameters = Dataset(columns.T, y, np.ones(40)), TreeParameters(5, 0.1, 0.5, 3, 1)
-            forest = Booster(
-                lay_out(columns, width, 0), data, np.zeros((40, 1)), SquaredError(), parameters, 0
-            ).grow(2)
+            forest = Booster(columns, width, data, np.zeros((40, 1)), SquaredError(), parameters, 0).grow(2)
             forest.scores(Features(columns.T))
             WaveSum(rng.normal(size=(2, 3)), rng.normal(size=6)).at(np.ones((2, width)), np.ones((4, width)))
     expected = set(kernels_that_load_or_store())

@@ -8,7 +8,7 @@ from twins import family_of
 
 from nanlearn.core.data import Dataset
 from nanlearn.heads import growth
-from nanlearn.heads.booster import Booster, TreeParameters, lay_out
+from nanlearn.heads.booster import Booster, TreeParameters
 from nanlearn.heads.forest import Features
 
 PLAIN = TreeParameters(leaves=12, rate=0.1, share=1, smoothing=0, penalty=1e-9)
@@ -17,7 +17,7 @@ PLAIN = TreeParameters(leaves=12, rate=0.1, share=1, smoothing=0, penalty=1e-9)
 def booster_on(X, y, parameters=PLAIN, n_classes=0, weight=None):
     data, family = Dataset(X, y, np.ones(len(y)) if weight is None else weight), family_of(n_classes)
     columns, scores = np.ascontiguousarray(X.T, np.float32), np.zeros((len(y), family.n_scores))
-    return Booster(lay_out(columns, len(columns), 0), data, scores, family, parameters, 0)
+    return Booster(columns, len(columns), data, scores, family, parameters, 0)
 
 
 def curved(n, width=5, n_classes=0, seed=0):

@@ -145,7 +145,12 @@ def _define(operation: Callable[..., Any], emit: Callable[..., Any], *, gives_ma
 
 
 def _arithmetic(instruction: str) -> Callable[..., Any]:
-    return lambda builder, left, right: getattr(builder, instruction)(left, right, flags=["contract"])
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        # Singles are not fused, so that they round as in Python. With no flag, numba would add its own.
+        flag = "nsz" if left.type == _SINGLES.llvm else "contract"
+        return getattr(builder, instruction)(left, right, flags=[flag])
+
+    return emit
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:

@@ -4,8 +4,8 @@ No fold stops by its own rows, which would flatter it: all share the one stage t
 """
 
 import time
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -114,17 +114,10 @@ class CrossValidation:
         """As it was fitted in fold k."""
         return self._paths[candidate, k].head(self.best_stage[candidate])
 
-    def keep_only(self, candidates: Collection[Candidate]) -> None:
-        """Free all but their heads, before the final fit needs the memory. They can go no further."""
-        self._paths = {
-            (candidate, k): _Path(
-                iter(()), path.held, heads={self.best_stage[candidate]: self.head(candidate, k)}
-            )
-            for (candidate, k), path in self._paths.items()
-            if candidate in candidates
-        }
-        for key, (training, held) in self.beliefs.items():  # `replace` leaves their caches behind
-            self.beliefs[key] = FoldBeliefs(replace(training), held)
+    def release_folds(self) -> None:
+        """Free what was fitted in them, before the final fit needs the memory."""
+        self._paths.clear()
+        self.beliefs.clear()
 
     def shared_fit(self, spec: BeliefSpec) -> JointFit | None:
         """A model of X that never reads y is fitted once on all rows, unless that would flatter it."""

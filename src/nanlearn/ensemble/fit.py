@@ -62,23 +62,24 @@ def fit_ensemble(
     importance = column_importance(choice, cv)
     if selection.standalone and not cv.is_out_of_time:
         choice = fit_fallbacks(choice, cv, selection.standalone, importance)
-    cv.keep_only([*choice.weights, *(candidate for candidate, _ in choice.fallbacks.values())])
-    assemble, fit = refit(choice, cv, data, stream)
+    held = [searched[fold.held] for fold in folds[: choice.n_folds]]
+    predictions = out_of_fold_predictions(choice, cv, held, units, importance)
+    losses = _losses(selection, choice, cv, units.scale**2)
+    cv.release_folds()
 
+    assemble, fit = refit(choice, cv, data, stream)
     blend = assemble(choice)
     blend.scores(Rows(data.X[:1]))  # Single rows have kernels of their own, which this compiles and caches.
 
     in_turn = np.arange(float(len(searched))) if folds[0].is_later else None
     times = searched.X[:, order.columns[0]] if order else in_turn
     scale = TargetScale(units.scale, *find_limits(searched.y, times))
-    held = [searched[fold.held] for fold in folds[: choice.n_folds]]
-    predictions = out_of_fold_predictions(choice, cv, held, units, importance)
     ensemble = Ensemble(
         blend,
         task.family,
         units,
         calibrate(task, *predictions, importance, scale),
-        *_losses(selection, choice, cv, units.scale**2),
+        *losses,
         *(
             _estimates(data, task, choice.lead.beliefs, fit, units, stream)
             if plan.estimates
@@ -103,9 +104,7 @@ def fit_ensemble(
 def _choose(selection: Selection, cv: CrossValidation, blends: bool) -> Choice:
     finalists, rows = selection.finalists, cv.held_out(selection.n_folds)
     if not blends:
-        finalists = [
-            candidate for candidate in selection.results if candidate in finalists
-        ]  # likeliest first
+        finalists = [each for each in selection.results if each in finalists]  # likeliest first
         best = finalists[rows.clearly_best(selection.scores(finalists, rows))]
         return Choice({best: 1.0}, rows.origin, selection.n_folds)
     scores = selection.scores(finalists, rows)

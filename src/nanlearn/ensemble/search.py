@@ -111,9 +111,8 @@ class _Search:
         leader = self.best(bases, self.first_rows)
         for base in sorted(bases, key=lambda base: base != leader):
             if self._promote_if_promising(base):
-                for (
-                    head
-                ) in others:  # These are as cheap, and may be better by too little for two folds to show.
+                # These are as cheap, and may be better by too little for two folds to show.
+                for head in others:
                     if base.beliefs.joint or not head.needs_joint_fit:
                         self._promote(Candidate(head, base.beliefs))
         return bases

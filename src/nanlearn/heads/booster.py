@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from nanlearn.core.data import Dataset, Floats, Singles
-from nanlearn.core.simd import SINGLE_LANES, aligned_singles
 from nanlearn.core.threads import checkpoint
 from nanlearn.families import Family
 from nanlearn.heads.forest import Forest
-from nanlearn.heads.growth import NOISE, NOISE_READ, Growth, Layouts, Trees, grow_trees
+from nanlearn.heads.growth import NOISE, NOISE_READ, Growth, Trees, grow_trees
+from nanlearn.heads.lanes import Dealer, Lanes
 
 DEPARTURE_RATE = 0.4
 """Scores that are departures from the main one learn this much more slowly."""
@@ -45,36 +45,27 @@ class TreeParameters:
         return replace(self, leaves=round(self.leaves * size**0.5), rate=self.rate * size**0.2 / rate_divisor)
 
 
-def lay_out(columns: Singles, n_read: int, seed: int) -> Layouts:
-    """For trees on the first `n_read` features, which are dealt to the lanes at random."""
-    shape = math.ceil(n_read / SINGLE_LANES), SINGLE_LANES
-    feature = np.resize(np.random.default_rng(seed).permutation(n_read).astype(np.int32), shape)
-    blocks = aligned_singles(shape[0], columns.shape[1], SINGLE_LANES)
-    for block, chosen in zip(blocks, feature, strict=True):
-        lanes = columns[chosen]
-        block[:] = np.fmax(lanes, np.fmin.reduce(lanes, axis=1, initial=0, keepdims=True) - 1, out=lanes).T
-    return Layouts(columns, blocks, feature.ravel())
-
-
 class Booster:
-    """Trees that go on from the rows' `scores`."""
+    """Trees that go on from `scores`, and read the first `n_read` of the `columns`, (features, n)."""
 
     def __init__(
         self,
-        layouts: Layouts,
+        columns: Singles,
+        n_read: int,
         data: Dataset,
         scores: Floats,
         family: Family,
         parameters: TreeParameters,
         seed: int,
     ) -> None:
-        self.layouts, self.data, self.scores, self.family = layouts, data, scores.copy(), family
+        self.data, self.scores, self.family = data, scores.copy(), family
         self.rng = np.random.default_rng([seed, parameters.leaves])
         self.uniform = self.rng.random(NOISE + NOISE_READ, np.float32)
+        self.dealer = Dealer(columns, n_read, self.rng)
         self.growth = Growth(
             parameters.leaves,
             parameters.leaf_rows,
-            round(parameters.search * len(layouts.blocks) ** 0.5),
+            round(parameters.search * self.dealer.n_blocks**0.5),
             float(parameters.share),
             float(parameters.penalty),
             parameters.smoothing * float(family.derivatives(data.y, scores)[1].mean()),
@@ -89,11 +80,13 @@ class Booster:
             np.empty(shape, np.int32) for shape in (rounds * n_scores, size, (size, 2))
         )
         threshold, value, used = np.empty(size, np.float32), np.empty(size, np.float32), 0
-        n_steps = math.ceil(rounds * min(growth.rate / LINEAR_REACH, 1))
+        lanes, n_steps = self.dealer.deal(), math.ceil(rounds * min(growth.rate / LINEAR_REACH, 1))
         for first, last in pairwise(rounds * step // n_steps * n_scores for step in range(n_steps + 1)):
-            used = self._step(growth, Trees(roots[first:last], feature, threshold, children, value), used)
+            used = self._step(
+                lanes, growth, Trees(roots[first:last], feature, threshold, children, value), used
+            )
         return Forest(
-            len(self.layouts.columns),
+            len(lanes.columns),
             n_scores,
             roots,
             feature[:used],
@@ -103,15 +96,13 @@ class Booster:
             value[:used],
         )
 
-    def _step(self, growth: Growth, trees: Trees, used: int) -> int:
+    def _step(self, lanes: Lanes, growth: Growth, trees: Trees, used: int) -> int:
         checkpoint()
         residuals, curvature = self.family.derivatives(self.data.y, self.scores)
         if self.family.has_departures:
             residuals[:, 1:] *= DEPARTURE_RATE
         targets = np.zeros((self.family.n_scores, len(self.data), 3), np.float32)
         targets[..., 0], targets[..., 1] = residuals.T * self.data.weight, curvature.T * self.data.weight
-        used = grow_trees(
-            self.layouts, targets, growth, self.uniform, int(self.rng.integers(2**31)), trees, used
-        )
+        used = grow_trees(lanes, targets, growth, self.uniform, int(self.rng.integers(2**31)), trees, used)
         self.scores += targets[..., 2].T
         return used

@@ -14,6 +14,7 @@ from nanlearn.core.jit import kernel
 from nanlearn.core.simd import SINGLE_LANES as LANES
 from nanlearn.core.simd import broadcast, load, select, store
 from nanlearn.heads.forest import Nodes
+from nanlearn.heads.lanes import Lanes
 
 Order = NDArray[np.uint32]
 
@@ -21,6 +22,8 @@ NOISE, NOISE_READ = 4096, 5 * LANES
 """A node starts at one of this many random numbers, and reads this many from there."""
 SCANNED_ROWS = 8192
 """A larger node chooses its split on this many rows, whose sums single precision can hold."""
+DRAWN_ROWS = 3
+"""A threshold lies between rows that each have the largest residual of this many, where it is most needed."""
 FEWEST_ROWS = 3
 """Of any leaf, whatever their curvature, so that no leaf stands for one row."""
 LARGEST_STEP = 4.0
@@ -43,17 +46,6 @@ class Growth(NamedTuple):
     rate: float
 
 
-class Layouts(NamedTuple):
-    """The features twice, as a search reads many of them, and a partition one.
-
-    columns : (features, n). blocks : (blocks, n, LANES), with NaN below all else. feature : each lane's.
-    """
-
-    columns: Singles
-    blocks: Singles
-    feature: Nodes
-
-
 class Trees(NamedTuple):
     """As in `Forest`."""
 
@@ -66,7 +58,7 @@ class Trees(NamedTuple):
 
 @kernel
 def grow_trees(
-    X: Layouts, targets: Singles, growth: Growth, uniform: Singles, seed: int, trees: Trees, root: int
+    X: Lanes, targets: Singles, growth: Growth, uniform: Singles, seed: int, trees: Trees, root: int
 ) -> int:
     """Fill `trees` from the node `root` on, for each score in turn, and return where they end.
 
@@ -96,6 +88,7 @@ def grow_trees(
             searched, k = count, _argmax(gains, count)
             if is_full or gains[k] <= 0:
                 break
+            X.gains[trees.feature[root + k]] += gains[k]
             node, start, stop, gains[k] = root + k, ranges[k, 0], ranges[k, 1], 0
             middle, trees.threshold[node] = _partition(
                 X.columns[trees.feature[node]],
@@ -133,10 +126,10 @@ def _best_split(
     for _ in range(growth.blocks):
         block, seed = block + 1 if block + 1 < len(X) else 0, _next(seed)
         first, at = block * X.shape[1], (seed >> 12) % NOISE
-        p = load(X, LANES * (first + order[start + int(uniform[at + 4 * LANES] * size)]))
-        q = load(X, LANES * (first + order[start + int(uniform[at + 4 * LANES + 1] * size)]))
-        r = load(X, LANES * (first + order[start + int(uniform[at + 4 * LANES + 2] * size)]))
-        s = load(X, LANES * (first + order[start + int(uniform[at + 4 * LANES + 3] * size)]))
+        p = load(X, LANES * (first + _drawn_row(targets, order, start, size, uniform, at + 4 * LANES)))
+        q = load(X, LANES * (first + _drawn_row(targets, order, start, size, uniform, at + 4 * LANES + 4)))
+        r = load(X, LANES * (first + _drawn_row(targets, order, start, size, uniform, at + 4 * LANES + 8)))
+        s = load(X, LANES * (first + _drawn_row(targets, order, start, size, uniform, at + 4 * LANES + 12)))
         a, b = p + (q - p) * load(uniform, at), q + (r - q) * load(uniform, at + LANES)
         c, d = r + (s - r) * load(uniform, at + 2 * LANES), s + (p - s) * load(uniform, at + 3 * LANES)
         # Where the four rows tie, b and d split off the values below theirs, and a and c those above.
@@ -160,6 +153,15 @@ def _best_split(
     store(lanes, 2 * LANES, best[2])
     lane = _argmax(lanes[0], LANES)
     return lanes[0, lane] * np.float32(stride), LANES * int(lanes[1, lane]) + lane, lanes[2, lane]
+
+
+@kernel
+def _drawn_row(targets: Singles, order: Order, start: int, size: int, uniform: Singles, at: int) -> int:
+    row = order[start + int(uniform[at] * size)]
+    for k in range(1, DRAWN_ROWS):
+        other = order[start + int(uniform[at + k] * size)]
+        row = other if abs(targets[other, 0]) > abs(targets[row, 0]) else row
+    return row
 
 
 @kernel

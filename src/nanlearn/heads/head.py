@@ -41,10 +41,8 @@ class ConditionedRows:
         """`method(self, *arguments)`, worked out once for all the heads. They must not write to it."""
         key = id(method.__self__), method.__name__, arguments  # type: ignore[attr-defined]
         if key not in self._known:
-            self._known[key] = (
-                method,
-                method(self, *arguments),
-            )  # which keeps its owner alive, and so its id taken
+            # Holding the method keeps its owner alive, and so its id taken.
+            self._known[key] = method, method(self, *arguments)
         return self._known[key][1]
 
 

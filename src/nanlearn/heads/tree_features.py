@@ -19,9 +19,10 @@ MAX_DIRECT = 400
 """With more encoded columns than this, trees read those most correlated with the target."""
 PRIOR_ROWS = 5.0
 CROSS_FITS = 8
+MANY_LEVELS = 4
 FEW_LEVELS, FEW_ROWS = 8, 20
 """In a category with more levels, those with fewer rows are cross-fitted. That would blur the others."""
-PRINCIPAL_AXES, SLOPED_CATEGORIES, AXES_ROWS = 4, 8, 4000
+PRINCIPAL_AXES, STRONGEST_COLUMNS, AXES_ROWS = 4, 8, 4000
 _NAN_IF = np.array([0, np.nan], np.float32)
 
 
@@ -38,7 +39,7 @@ class TreeFeatures:
     """The features are the `direct` encoded columns, one for each `coded` table column, the `pairs`, then
     `projections`.
 
-    A coded column's feature is a category's target encoding, or a quantity's missing indicator. It is
+    A coded feature is a quantity's missing indicator, or a category's target encoding or level number. It is
     `effects[starts[c] + state]`, where the state is 0 if absent, else 1 for a quantity or 1 + the level.
     For an unavailable cell it is the expected value, `encoded_row @ loadings + mean_effects`.
 
@@ -123,7 +124,10 @@ def fit_tree_features(
     flagged = np.flatnonzero(is_read & (levels == 0) & (np.isnan(X).sum(axis=0) >= FEWEST_GAPS))
     summary = training.family.joint_columns(y)
     categories = np.flatnonzero(levels > (0 if summary.shape[1] == 1 else np.inf))
-    coded = np.concatenate([flagged, categories[categories != without]])
+    categories = categories[categories != without]
+    # Levels with like effects may differ in how other columns act, so their numbers are a feature too.
+    coded = np.concatenate([flagged, categories, categories[levels[categories] > MANY_LEVELS]])
+    n_effects = len(flagged) + len(categories)
     sizes = np.maximum(levels[coded], 1) + 1
     starts = np.cumsum(sizes) - sizes
     # A column with many gaps comes twice: filled, and with its gaps as NaN.
@@ -142,7 +146,12 @@ def fit_tree_features(
     y = summary.sum(axis=1)
     states, centred = reader.states(X), y - np.average(y, weights=weight)
     for c, column in enumerate(coded.tolist()):
-        own = _effects(states[:, c], centred, weight, sizes[c]) if levels[column] else np.array([1.0, 0.0])
+        if not levels[column]:
+            own: Floats = np.array([1.0, 0.0])
+        elif c < n_effects:
+            own = _effects(states[:, c], centred, weight, sizes[c])
+        else:
+            own = np.linspace(-1, 1, sizes[c])
         effects[starts[c] : starts[c] + sizes[c]] = own
         mean_effects[c] = np.average(own[states[:, c]], weights=weight)
         block, loadings[block, c] = _loadings(encoder, column, own, states[:, c], weight)
@@ -151,7 +160,7 @@ def fit_tree_features(
     for given, part, _ in training.in_memory.chunks:
         columns[:, start : (start := start + len(part))] = reader.of(given.rows, given.belief.mean).T
     fold = np.random.default_rng(training.seed).integers(CROSS_FITS, size=len(y))
-    for c in np.flatnonzero(levels[coded] > FEW_LEVELS).tolist():
+    for c in np.flatnonzero(levels[coded[:n_effects]] > FEW_LEVELS).tolist():
         is_rare = np.bincount(states[:, c])[states[:, c]] < FEW_ROWS
         for k in np.unique(fold[is_rare]).tolist():
             hit = is_rare & (fold == k)
@@ -161,17 +170,26 @@ def fit_tree_features(
 
 
 def _projections(training: Training, base: LinearHead) -> Floats:
-    """Directions that splits on single columns cannot follow: the linear fit's, the quantities' principal
-    axes, and for the categories that matter most, their own part of the linear fit."""
+    """Directions that splits on single columns cannot follow.
+
+    They are the linear fit's, the quantities' principal axes, and one for each of the columns that matter
+    most: a quantity's departure from what the others predict of it, or a category's part of the linear fit.
+    """
     filled, encoder = training.sample.given.belief.mean[:AXES_ROWS], training.fit.model.encoder
     n_quantities = min(encoder.n_quantities, MAX_DIRECT)
     centred = filled[:, :n_quantities] - filled[:, :n_quantities].mean(axis=0)
-    axes = np.zeros((encoder.width, min(PRINCIPAL_AXES, max(n_quantities - 1, 0))))
-    axes[:n_quantities] = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, : axes.shape[1]]
-    categories = np.flatnonzero(np.array(training.task.levels) > 4)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    own = axes[:, ::-1][:, : min(PRINCIPAL_AXES, max(n_quantities - 1, 0))]
+    if n_quantities > 2:
+        precision = axes / (variances + 0.01) @ axes.T
+        strongest = np.argsort(-np.linalg.norm(base.slopes[:n_quantities], axis=1))[:STRONGEST_COLUMNS]
+        own = np.hstack([own, (precision / precision.diagonal())[:, strongest]])
+    categories = np.flatnonzero(np.array(training.task.levels) > MANY_LEVELS)
     parts = base.slopes[:, :1] * (encoder.source[:, None] == categories)
-    strongest = np.argsort(-np.var(filled @ parts, axis=0))[:SLOPED_CATEGORIES]
-    return np.hstack([base.slopes, axes, parts[:, strongest]])
+    strongest = np.argsort(-np.var(filled @ parts, axis=0))[:STRONGEST_COLUMNS]
+    return np.hstack(
+        [base.slopes, np.pad(own, [(0, encoder.width - n_quantities), (0, 0)]), parts[:, strongest]]
+    )
 
 
 def _direct_columns(training: Training) -> Ints:

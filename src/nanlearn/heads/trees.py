@@ -11,7 +11,7 @@ import numpy as np
 from nanlearn.beliefs.profile import TableProfile
 from nanlearn.core.data import Floats
 from nanlearn.families import Family
-from nanlearn.heads.booster import Booster, TreeParameters, lay_out
+from nanlearn.heads.booster import Booster, TreeParameters
 from nanlearn.heads.draws import USUAL_DRAWS, Draws
 from nanlearn.heads.forest import Forest
 from nanlearn.heads.head import ConditionedRows, Head, Training
@@ -87,10 +87,7 @@ def tree_stages(
     constant = family.constant(data.y, data.weight)
     offsets = np.vstack([_start_scores(start, constant, part.given) for part in training.in_memory.chunks])
     parameters = parameters.suited_to(len(data), rate_divisor)
-    layouts = training.once(
-        f"{n_read} features without {without}", lambda: lay_out(columns, n_read, training.seed)
-    )
-    booster = Booster(layouts, data, offsets, family, parameters, training.seed)
+    booster = Booster(columns, n_read, data, offsets, family, parameters, training.seed)
     forests: list[Forest] = []
     held: list[Floats] = []
 
