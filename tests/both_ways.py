@@ -42,5 +42,4 @@ def assert_same(compiled, interpreted, name):
         for pair in zip(compiled, interpreted, strict=True):
             assert_same(*pair, name)
     elif compiled is not None:
-        tolerance = 1e-5 if np.asarray(compiled).dtype == np.float32 else 1e-9
-        assert_allclose(compiled, interpreted, rtol=tolerance, atol=tolerance, err_msg=name)
+        assert_allclose(compiled, interpreted, rtol=1e-9, atol=1e-9, err_msg=name)
