@@ -64,6 +64,19 @@ def test_measuring_moves_predictions_as_foretold(column):
     assert np.mean((lines["lower"] - 1e-9 <= after) & (after <= lines["upper"] + 1e-9)) > 0.84
 
 
+@pytest.mark.parametrize("cause", ["own value", "target"])
+def test_the_range_holds_where_a_gap_says_something(cause):
+    rng = np.random.default_rng(0)
+    complete = rng.normal(size=(1500, 2))
+    y = complete.sum(axis=1) + rng.normal(size=1500)
+    hidden = (complete[:, 0] if cause == "own value" else y) + rng.normal(0, 0.7, 1500) > 0.8
+    X = np.where(hidden[:, None] & [True, False], np.nan, complete)
+    model = AutoRegressor(cv=2).fit(X, y)
+    lines, after = what_to_measure(model, X[hidden]), model.predict(complete[hidden])
+    assert lines["prediction"].between(lines["lower"], lines["upper"]).all()
+    assert np.mean((lines["lower"] <= after) & (after <= lines["upper"])) > 0.85
+
+
 def test_the_level_that_has_no_indicator_is_a_candidate():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=400), "flag": np.where(rng.random(400) < 0.25, "b", "a")})

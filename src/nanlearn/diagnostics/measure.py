@@ -39,7 +39,7 @@ def what_to_measure(
     X : table of shape (n_samples, n_features)
         The rows to advise on, as for `predict`.
     level : float in (0, 1)
-        The chance that the new prediction lands between `lower` and `upper`.
+        The chance that the new prediction lands between `lower` and `upper`, or more (see Notes).
     label : class, optional
         The class whose probability to follow. By default the second of two, or else each row's likeliest.
     at : float, optional
@@ -58,8 +58,8 @@ def what_to_measure(
     -----
     A cell that does not apply, by its kind of gap or because another column says so, gets no line.
 
-    Gains are for one cell at a time, and do not add up. Where a gap itself says something, a recorded value
-    also removes that information, so the range need not be centred on today's prediction.
+    Gains are for one cell at a time, and do not add up. Where a gap itself says something, the values that it
+    hides may be unusual, so the range is widened to hold also the same predictions centred on today's.
 
     Examples
     --------
@@ -126,7 +126,18 @@ def _worth(
     """
     average = np.einsum("mk,mko->mo", chances, tried).repeat(tried.shape[1], axis=0)
     gains = family.divergence(tried.reshape(average.shape), average).reshape(chances.shape)
+    # Where the gap itself says something, the tried outputs do not average to today's. They may be right, as a
+    # value takes the gap's place. Or the gap hides unusual values, and they should be centred on today's.
+    shifts = family.scores(now).repeat(tried.shape[1], axis=0) - family.scores(average)
+    centred = family.outputs(family.scores(tried.reshape(average.shape)) + shifts).reshape(tried.shape)
+    moves = np.array([_moves(each, chances, now, followed, level) for each in (tried, centred)])
+    gain = np.sum(chances * gains, axis=1).clip(0)
+    return np.column_stack([gain, moves[:, 0].min(axis=0), *moves[:, 1:].max(axis=0)])
+
+
+def _moves(tried: Floats, chances: Floats, now: Floats, followed: Ints, level: float) -> list[Floats]:
+    """The last three of `_worth`."""
     predictions, shares = tried[np.arange(len(tried)), :, followed], [(1 - level) / 2, (1 + level) / 2]
     ends = np.quantile(predictions, shares, axis=1, weights=chances, method="inverted_cdf")
     change = np.sum(chances * (tried.argmax(axis=2) != now.argmax(axis=1)[:, None]), axis=1)
-    return np.column_stack([np.sum(chances * gains, axis=1).clip(0), *ends, change.clip(max=1)])
+    return [*ends, change.clip(max=1)]
