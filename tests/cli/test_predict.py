@@ -123,6 +123,28 @@ def test_recalibrate_writes_a_new_model_and_never_over_the_old(run, regressor):
     assert "also an input" in run("recalibrate", "local", "site.csv", "--out", "local", status=1).stderr
 
 
+def test_text_among_numbers_is_watched_and_predict_names_ways_out_that_work(run, regressor):
+    X.assign(sbp=X["sbp"].astype(object).mask(X.index >= 100, "ERR")).to_csv("text.csv", index=False)
+    watched = run("monitor", regressor, "text.csv", status=3)
+    assert "'sbp' has no number in row 101" in watched.stderr
+    assert re.search(r"row 1[12]\d: stuck +'sbp' holds no usable number", watched.stdout)
+    assert watched.stdout.splitlines()[-1] == "--unavailable sbp"
+    error = run("predict", regressor, "text.csv", status=1).stderr
+    assert re.findall("--[a-z]+", error) == ["--missing", "--unavailable", "--decimal"]
+    run("predict", regressor, "text.csv", "--missing", "ERR")
+    run("predict", regressor, "text.csv", "--unavailable", "sbp")
+
+
+def test_monitor_shows_its_alerts_before_an_error(run, regressor, monkeypatch):
+    monkeypatch.setattr("nanlearn.streams.sources.fits_in_memory", lambda _: False)
+    Path("days").mkdir()
+    X.assign(sbp=120).to_csv("days/1.csv", index=False)
+    X.assign(sbp=float("inf")).to_csv("days/2.csv", index=False)
+    result = run("monitor", regressor, "days", status=1)
+    assert "stuck" in result.stdout
+    assert "infinite" in result.stderr
+
+
 def test_monitor_exits_with_3_on_an_alert_and_says_what_to_declare(run, regressor):
     assert "No alert in 200 rows." in run("monitor", regressor, "new.csv").stdout
     X.assign(sbp=X["sbp"].mask(X.index >= 100, 120)).to_csv("stuck.csv", index=False)

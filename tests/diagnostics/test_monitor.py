@@ -162,3 +162,16 @@ def test_a_file_of_the_first_format_is_watched_for_gaps():
 def test_a_rate_is_a_share():
     with pytest.raises(InputError, match="between 0 and 1"):
         Monitor(model(), false_alarm_rate=5)
+
+
+@pytest.mark.parametrize(("column", "kinds"), [("glucose", ["not believed", "stuck"]), ("seen", ["empty"])])
+def test_one_unreadable_cell_is_a_notice_and_a_run_of_them_an_alert(column, kinds):
+    X, monitor = clinic(160, 1), pickle.loads(pickle.dumps(Monitor(model())))
+    X[column] = X[column].astype(str).mask((X.index == 7) | (X.index >= 100), "ERR")
+    with pytest.warns(nanlearn.DataNotice, match=f"'{column}' has no .* in row 8,"):
+        assert monitor.update(X[:100]) == []
+    alerts = [alert for row in X[100:].to_dict("records") for alert in monitor.update(row)]
+    assert [(alert.column, alert.kind) for alert in alerts] == [(column, kind) for kind in kinds]
+    assert Monitor(model()).update(X) == alerts[-1:]
+    with pytest.raises(InputError, match=r"'ERR' in row 8.*--unavailable"):
+        model().predict(X)

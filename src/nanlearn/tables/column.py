@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -143,7 +143,9 @@ class Column:
         """How to read cells of text as this column."""
         kind = self.kind if self.kind in QUANTITIES else "category"
         levels = ("NA",) if self._exact_code("NA") is not None else ()
-        return settle(self.name, text, notation, self.missing_codes + codes, kind, levels, is_predictor=True)
+        codes = self.missing_codes + codes
+        reading = settle(self.name, text, notation, codes, kind, levels, is_predictor=True)
+        return replace(reading, is_fitted=True)
 
     def encode(self, cells: pa.Array) -> tuple[Floats, Bools | None]:
         """The cells' values, and for a category which of its NaNs are new levels rather than gaps.
@@ -247,3 +249,14 @@ class Column:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # Text, if no type holds the levels.
             levels = levels.cast(dtype or (pa.bool_() if self.kind == "boolean" else pa.string()))
         return levels.take(pc.round(numbers).cast(pa.int64()))
+
+
+class LenientColumn(Column):
+    """For watching rows, where a cell that cannot be read is one more thing to count."""
+
+    @classmethod
+    def like(cls, column: Column) -> "LenientColumn":
+        return cls(*(getattr(column, field.name) for field in fields(column)))
+
+    def reading(self, text: pa.Array, notation: Notation, codes: tuple[str, ...] = ()) -> Reading:
+        return replace(super().reading(text, notation, codes), is_lenient=True)

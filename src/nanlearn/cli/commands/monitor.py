@@ -26,11 +26,17 @@ def monitor(
     from nanlearn.cli.work.alerts import show_alerts
     from nanlearn.cli.work.display import progress
     from nanlearn.cli.work.reading import read_model, read_options
+    from nanlearn.core.errors import InputError
     from nanlearn.streams import Files
 
-    with progress("Reading"):
-        watcher = nanlearn.Monitor(read_model(model), false_alarm_rate=false_alarm_rate)
-        watcher.update(Files(table, read_options(reading, unavailable=unavailable)), unavailable or None)
+    watcher = nanlearn.Monitor(read_model(model), false_alarm_rate=false_alarm_rate)
+    try:
+        with progress("Reading"):
+            watcher.update(Files(table, read_options(reading, unavailable=unavailable)), unavailable or None)
+    except InputError:
+        if watcher.alerts(ended=True):  # of a long file's earlier batches
+            show_alerts(watcher)
+        raise
     show_alerts(watcher)
     if watcher.alerts(ended=True):
         raise Exit(ALERTED)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nanlearn.core.errors import InputError
+from nanlearn.core.gaps import DISCARDED_CELL
 from nanlearn.tables.messages import cell_at, notice, quoted
 from nanlearn.tables.text import bounds, dates, gaps, numbers
 
@@ -20,10 +21,13 @@ _FARTHEST_LIMIT = 1e38
 _KIND_WORDS = frozenset(gaps.KINDS_BY_WORD)
 _OPTION_LIST = r"^(?:0|[1-9]\d?)(?:, ?(?:0|[1-9]\d?))*$"
 _LETTERED_CODE = r"^[A-Za-z]{1,3}[ -]?\d[\d.]*$"
-_WAYS_OUT = (
-    "Correct it or remove a row that is not data, declare it a gap with missing_codes (--missing), read the "
-    "column as levels with categorical (--categorical), or leave the column out (--ignore)."
-)
+_WAYS_OUT = {
+    "to fit": "Correct it or remove a row that is not data, declare it a gap with missing_codes (--missing), "
+    "read the column as levels with categorical (--categorical), or leave the column out (--ignore).",
+    "fitted": "Correct it, empty it, declare it a gap with --missing, or do without the column by naming it "
+    "in unavailable (--unavailable).",
+    "no predictor": "Correct it, remove its row, or declare it a gap with missing_codes (--missing).",
+}
 _HINTS = {
     "number": " If the decimal mark is the cause, give --decimal.",
     "date": " If dates are spelled in another way, give --date-format, such as %d/%m/%Y. If they are a "
@@ -62,12 +66,19 @@ class Notation:
         )
 
 
+class _MisfitError(Exception):
+    """Its argument marks the cells that a lenient reading is to pass over."""
+
+
 @dataclass(frozen=True)
 class Reading:
     """`kind` is "number", "date", "time", "boolean" or "category". `gap_words` become nulls.
 
     is_predictor : whether limits such as "<0.5" and words such as "refused" among numbers are gaps that say
         more (see `core.gaps`). In a target or a weight they are errors.
+    is_fitted : whether the column is a fitted model's, so that its kind can no longer be changed.
+    is_lenient : whether a cell that does not fit gets a notice in place of an error. Among numbers it is then
+        a discarded cell, and otherwise a gap.
     """
 
     name: str
@@ -75,9 +86,25 @@ class Reading:
     gap_words: frozenset[str]
     notation: Notation = Notation()
     is_predictor: bool = False
+    is_fitted: bool = False
+    is_lenient: bool = False
 
     def read(self, text: pa.Array, first_row: int = 0) -> tuple[pa.Array, dict[str, int]]:
         """The typed cells, and how often each word was read as a gap. A cell that does not fit raises."""
+        try:
+            return self._read(text, first_row)
+        except _MisfitError as error:
+            misfits = error.args[0].fill_null(False)
+        # Without the cell's text, as Python keeps each distinct warning for good.
+        notice(
+            f"Column {quoted(self.name)} has no {self.kind} in row "
+            f"{first_row + pc.index(misfits, True).as_py() + 1}, but text that predict would refuse. "
+            f"Such cells count as {'not believed' if self.kind == 'number' else 'empty'}."
+        )
+        values, found = self.read(pc.if_else(misfits, None, text), first_row)
+        return pc.if_else(misfits, DISCARDED_CELL, values) if self.kind == "number" else values, found
+
+    def _read(self, text: pa.Array, first_row: int) -> tuple[pa.Array, dict[str, int]]:
         if self.kind == "number" and self.gap_words == gaps.AMONG_VALUES:
             values = self._plain_numbers(text)  # Most columns need no search for gap words.
             if values is not None and not pc.is_nan(values).true_count:
@@ -104,12 +131,16 @@ class Reading:
         return values, found
 
     def _refuse(self, text: pa.Array, misfits: pa.Array, first_row: int) -> None:
-        if misfits.true_count:
-            i = pc.index(misfits, True).as_py()
-            raise InputError(
-                f"{cell_at(self.name, text[i], first_row + i)}, where a {self.kind} is expected. "
-                f"{_WAYS_OUT}{_HINTS.get(self.kind, '')}"
-            )
+        if not misfits.true_count:
+            return
+        if self.is_lenient:
+            raise _MisfitError(misfits)
+        i = pc.index(misfits, True).as_py()
+        role = "fitted" if self.is_fitted else "to fit" if self.is_predictor else "no predictor"
+        raise InputError(
+            f"{cell_at(self.name, text[i], first_row + i)}, where a {self.kind} is expected. "
+            f"{_WAYS_OUT[role]}{_HINTS.get(self.kind, '')}"
+        )
 
     def _plain_numbers(self, text: pa.Array) -> pa.Array | None:
         notation = self.notation
