@@ -1,5 +1,6 @@
 """Running an experiment, and its table."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 
+from nanlearn.core.errors import DataNotice
 from nanlearn.core.progress import on_progress, report_progress
 from nanlearn.reproduce.plan import Curve, Curves, Experiment, Panel
 from nanlearn.reproduce.series import Series
@@ -46,7 +48,10 @@ def measure(experiment: Experiment) -> Results:
     """Run every panel's sweeps, and report the progress."""
     total = sum(panel.runs * len(panel.xs) for panel in experiment.panels)
     shares = (done / total for done in count())
-    return Results(experiment, {panel.name: _measure_panel(panel, shares) for panel in experiment.panels})
+    with warnings.catch_warnings():
+        # The tables are the experiment's own, and odd on purpose: ten rows, or copies of the target.
+        warnings.simplefilter("ignore", DataNotice)
+        return Results(experiment, {panel.name: _measure_panel(panel, shares) for panel in experiment.panels})
 
 
 def _measure_panel(panel: Panel, shares: Iterator[float]) -> Curves:

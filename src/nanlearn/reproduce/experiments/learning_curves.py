@@ -89,11 +89,7 @@ def _learn(design: Design, methods: Methods, sizes: Sequence[int], run: int) -> 
     selected = {series: make for series, make in methods.items() if run < FEWER_RUNS.get(series, run + 1)}
     for n in sizes:
         X, y = problem.sample(n)
-        with warnings.catch_warnings():
-            # Ten rows can leave a column empty, and every method would say so.
-            warnings.simplefilter("ignore", DataNotice)
-            measurements = {series: excess(make().fit(X, y)) for series, make in selected.items()}
-        yield measurements
+        yield {series: excess(make().fit(X, y)) for series, make in selected.items()}
 
 
 def _count_unbiased(design: Design, curves: Curves) -> str:
