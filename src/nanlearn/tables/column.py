@@ -93,6 +93,9 @@ class Column:
             raise ValueError(f"Column {quoted(self.name)} has an unknown kind, or levels that do not fit it.")
         if len(self.gap_roles) not in (0, self.n_gap_kinds) or not set(self.gap_roles) <= {0, 1, 2}:
             raise ValueError(f"Column {quoted(self.name)} has roles that do not fit its kinds of gap.")
+        rates = self.gap_rate, self.bounded_rate
+        if min(*rates, self.n_discarded) < 0 or not sum(rates) < 1 + 1e-9:
+            raise ValueError(f"Column {quoted(self.name)} has impossible shares of gaps or discarded cells.")
 
     @property
     def never_negative(self) -> bool:
