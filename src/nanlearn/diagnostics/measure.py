@@ -126,8 +126,8 @@ def _worth(
     """
     average = np.einsum("mk,mko->mo", chances, tried).repeat(tried.shape[1], axis=0)
     gains = family.divergence(tried.reshape(average.shape), average).reshape(chances.shape)
-    # Where the gap itself says something, the tried outputs do not average to today's. They may be right, as a
-    # value takes the gap's place. Or the gap hides unusual values, and they should be centred on today's.
+    # Where the gap itself says something, the tried outputs do not average to today's. They may be right:
+    # a value takes the gap's place. Or the gap hides unusual values, and they should be centred on today's.
     shifts = family.scores(now).repeat(tried.shape[1], axis=0) - family.scores(average)
     centred = family.outputs(family.scores(tried.reshape(average.shape)) + shifts).reshape(tried.shape)
     moves = np.array([_moves(each, chances, now, followed, level) for each in (tried, centred)])

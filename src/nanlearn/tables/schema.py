@@ -1,7 +1,7 @@
 """What a model knows of its table: fixed at fit, and applied to every later one."""
 
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ from nanlearn.screening.change import Tests, make_tests
 from nanlearn.screening.fences import FarCells, Fences
 from nanlearn.screening.reference import Reference
 from nanlearn.screening.skips import Skip
-from nanlearn.tables import records, tags
+from nanlearn.tables import flags, records, tags
 from nanlearn.tables.cells import QUANTITIES, refuse_infinite
 from nanlearn.tables.column import Column
 from nanlearn.tables.frames import Frame, open_frame, positional_names
@@ -34,8 +34,6 @@ from nanlearn.tables.names import as_list, match_columns, select
 from nanlearn.tables.scans import side_by_side, surprises
 from nanlearn.tables.text.gaps import KIND_NAMES
 
-_FLAGS = ("unavailable", "unseen gap", "new level", "not believed", "out of range", "omitted")
-_DECLARED, _UNSEEN, _NEW, _FAR, _OUTSIDE, _OMITTED = range(1, len(_FLAGS) + 1)
 _LACKING, _UNREAD = -1, -2
 _LARGEST = np.finfo(np.float64).max
 
@@ -248,21 +246,18 @@ class Schema:
         values, declared, new_levels = self._read(table, unavailable)
         unseen = self._unseen_gaps(values)
         unseen[unseen] = ~are_bounded(values[unseen])
-        marks = np.uint8(_UNSEEN) * unseen
+        marks = np.uint8(flags.UNSEEN) * unseen
         if (given := open_frame(table).records) is not None:
-            marks[records.omitted(given, self.names) & self.is_used & (marks == 0)] = _OMITTED
+            marks[records.omitted(given, self.names) & self.is_used & (marks == 0)] = flags.OMITTED
         for j, new in new_levels.items():
-            marks[new, j] = _NEW
+            marks[new, j] = flags.NEW
         low, high = self._usual_range
-        marks[(values < low) | (values > high)] = _OUTSIDE
+        marks[(values < low) | (values > high)] = flags.OUTSIDE
         if far := self._far_cells(values):
-            marks[far.rows, far.columns] = _FAR
+            marks[far.rows, far.columns] = flags.FAR
         if declared is not None:
-            marks[declared] = _DECLARED
-        texts, flagged = np.full(len(values), "", object), marks.any(axis=1)
-        as_bytes = marks[flagged].view(f"V{len(self.columns)}").ravel().tolist()
-        texts[flagged] = list(map(cache(self._describe), as_bytes))
-        return texts.tolist()
+            marks[declared] = flags.DECLARED
+        return flags.in_words(marks, self.names)
 
     def locate_inputs(self, frame: Frame) -> list[int]:
         """Where each of `input_names` is in the frame, or a negative number."""
@@ -352,13 +347,6 @@ class Schema:
             refuse_infinite(values[:, j], self.names[j])
         far = self.fences.far_cells(values, values) if self.fences else None
         return far if far and len(far.rows) else None
-
-    def _describe(self, marks: bytes) -> str:
-        return "; ".join(
-            f"{flag}: {', '.join([name for name, m in zip(self.names, marks, strict=True) if m == mark])}"
-            for mark, flag in enumerate(_FLAGS, 1)
-            if mark in marks
-        )
 
     def _locate(self, frame: Frame) -> list[int]:
         """Where each column is in the frame, or `_LACKING`."""
