@@ -185,9 +185,10 @@ def test_a_spent_time_budget_still_gives_a_model():
     assert model.score(X, y) > 0.5
 
 
-def test_the_fit_does_not_depend_on_the_thread_count():
+@pytest.mark.parametrize("cv", [None, [(np.arange(400), np.arange(400, 600))]], ids=["folds", "one fold"])
+def test_the_fit_does_not_depend_on_the_thread_count(cv):
     X, y = sim.Problem(DISTRIBUTION, MECHANISMS["MAR"], sim.Break()).sample(600)
-    one, two = (AutoRegressor(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))
+    one, two = (AutoRegressor(cv=cv, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))
     assert_array_equal(one.predict(X), two.predict(X))
 
 

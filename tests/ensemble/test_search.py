@@ -82,6 +82,15 @@ def test_a_smooth_head_that_is_far_ahead_chooses_its_own_model_of_x():
     assert [base.name for base in boosted.bases] == ["base (mask)", "smooth (mask)"]
 
 
+def test_a_head_builds_only_on_heads_of_its_own_model_of_x():
+    """One smooth head moves the search to the second model, and another, on the first, is still the best."""
+    heads = [*HEADS, HeadSpec("other", Tier.SMOOTH, None)]
+    scorer = MadeUp({"base": 0.9, "smooth": 0.33, "smooth (mask)": 0.32, "other": 0.3})
+    tried = search(SearchSpace([FIRST, SECOND], heads, True), scorer).results
+    assert {"smooth (mask)", "on smooth (random)"} <= {candidate.name for candidate in tried}
+    assert all(base.beliefs == candidate.beliefs for candidate in tried for base in candidate.bases)
+
+
 def test_other_boosted_heads_wait_for_the_first_to_gain_on_a_smooth_head():
     assert "shallow (random)" not in run({"base": 0.9, "smooth": 0.3, "probe": 0.32})[1]
     assert "shallow (random)" in run({"base": 0.9, "smooth": 0.3, "probe": 0.2})[1]

@@ -13,6 +13,7 @@ import numpy as np
 from nanlearn.beliefs.model import BeliefSpec
 from nanlearn.core.data import Floats
 from nanlearn.core.progress import report_progress
+from nanlearn.core.threads import thread_map
 from nanlearn.ensemble import thresholds as limit
 from nanlearn.ensemble.blend import HeldOut
 from nanlearn.ensemble.search_space import SearchSpace
@@ -136,12 +137,11 @@ class _Search:
     def try_boosted_heads(self, base: Candidate, smooth: Candidate, probe: Candidate) -> Candidate | None:
         """Returns the `standalone` of the selection."""
 
-        def start_from(tier: Tier | None) -> list[Candidate]:
-            return self.start_on(
-                base, [h for h in self.space.tier(Tier.BOOSTED)[1:] if h.start == tier], smooth
-            )
+        def start_from(*tiers: Tier | None) -> list[Candidate]:
+            heads = [head for head in self.space.tier(Tier.BOOSTED)[1:] if head.start in tiers]
+            return self.start_on(base, heads, smooth)
 
-        tried = [probe, *(start_from(Tier.SMOOTH) if smooth != base else []), *start_from(Tier.BASE)]
+        tried = [probe, *(start_from(Tier.SMOOTH, Tier.BASE) if smooth != base else start_from(Tier.BASE))]
         gain = max(self._gain(candidate, smooth) for candidate in tried)
         standalone = start_from(None) if gain >= self._gain_needed(is_over_smooth=smooth != base) else []
         for candidate in sorted(tried + standalone, key=self._loss):
@@ -152,8 +152,12 @@ class _Search:
     def start_on(
         self, base: Candidate, heads: list[HeadSpec], smooth: Candidate | None = None
     ) -> list[Candidate]:
-        starts = {None: (), Tier.BASE: (base,), Tier.SMOOTH: (smooth or base,)}
-        return self._start(Candidate(head, base.beliefs, (base, *starts[head.start])) for head in heads)
+        def candidate(head: HeadSpec) -> Candidate:
+            if smooth and head.start == Tier.SMOOTH:  # It may read another model of X than `base` does.
+                return Candidate(head, smooth.beliefs, (*smooth.bases, smooth))
+            return Candidate(head, base.beliefs, (base,) if head.start is None else (base, base))
+
+        return self._start(map(candidate, heads))
 
     def best(self, candidates: list[Candidate], rows: HeldOut) -> Candidate:
         return candidates[rows.clearly_best([self._scores(candidate, rows) for candidate in candidates])]
@@ -165,15 +169,21 @@ class _Search:
 
     def _start(self, candidates: Iterable[Candidate], most_stages: int | None = None) -> list[Candidate]:
         """Score them on the first folds, for as long as there is time. The very first always runs."""
-        started, n_steps = [], 2 * len(self.space.beliefs) + len(self.space.heads) + 1
-        for candidate in candidates:
+        waiting, n_steps = list(candidates), 2 * len(self.space.beliefs) + len(self.space.heads) + 1
+
+        def score(candidate: Candidate) -> Result | None:
             if self.results and self.scorer.is_out_of_time:
-                break
-            report_progress(candidate.name, min(len(self.results), n_steps - 2) / n_steps)
+                return None
             goes_on = self._while_it_pays(candidate) if candidate.head.is_costly else None
-            self.results[candidate] = self.scorer.score(candidate, self.first_folds, most_stages, goes_on)
-            started.append(candidate)
-        return started
+            return self.scorer.score(candidate, self.first_folds, most_stages, goes_on)
+
+        # Trees grow on one thread, so with only one fold the threads take a candidate each.
+        are_together = self.first_folds == 1 and all(each.head.tier == Tier.BOOSTED for each in waiting)
+        for group in [waiting] if waiting and are_together else [[each] for each in waiting]:
+            report_progress(group[0].name, min(len(self.results), n_steps - 2) / n_steps)
+            scored = zip(group, thread_map(score, group), strict=True)
+            self.results |= {candidate: result for candidate, result in scored if result}
+        return [candidate for candidate in waiting if candidate in self.results]
 
     def _while_it_pays(self, candidate: Candidate) -> GoesOn:
         """A costly head must be on course to keep up with the best, or else add enough to the blend."""
