@@ -139,10 +139,10 @@ def test_monitor_shows_its_alerts_before_an_error(run, regressor, monkeypatch):
     monkeypatch.setattr("nanlearn.streams.sources.fits_in_memory", lambda _: False)
     Path("days").mkdir()
     X.assign(sbp=120).to_csv("days/1.csv", index=False)
-    X.assign(sbp=float("inf")).to_csv("days/2.csv", index=False)
+    X.assign(sbp="<0").to_csv("days/2.csv", index=False)
     result = run("monitor", regressor, "days", status=1)
     assert "stuck" in result.stdout
-    assert "infinite" in result.stderr
+    assert "excludes everything" in result.stderr
 
 
 def test_monitor_exits_with_3_on_an_alert_and_says_what_to_declare(run, regressor):

@@ -175,3 +175,13 @@ def test_one_unreadable_cell_is_a_notice_and_a_run_of_them_an_alert(column, kind
     assert Monitor(model()).update(X) == alerts[-1:]
     with pytest.raises(InputError, match=r"'ERR' in row 8.*--unavailable"):
         model().predict(X)
+
+
+def test_infinite_values_are_watched_alike_in_memory_and_in_a_file(tmp_path):
+    X = clinic(160, 1)
+    X.loc[100:, "glucose"] = np.inf
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    for rows in X, tmp_path / "rows.csv":
+        with pytest.warns(nanlearn.DataNotice, match="Infinite values in 'glucose'"):
+            (alert,) = Monitor(model()).update(rows)
+        assert "'glucose' holds no usable number" in alert.message

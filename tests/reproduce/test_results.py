@@ -58,6 +58,7 @@ def test_crossing(plateau, expected):
     assert patterns.crossing(curves) == expected
 
 
+@pytest.mark.filterwarnings("ignore::nanlearn.DataNotice")
 def test_without_the_neural_extra_neumiss_is_left_out_with_a_note(monkeypatch):
     monkeypatch.setattr(learning_curves, "find_spec", lambda name: None)
     with pytest.warns(DataNotice, match=r"NeuMiss is left out.*nanlearn\[neural\]"):

@@ -1,7 +1,6 @@
 """Watch the rows that a deployed model is given."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -15,10 +14,11 @@ from nanlearn.screening import change
 from nanlearn.streams.answers import encoded_batches
 from nanlearn.streams.sources import is_source
 from nanlearn.tables import Column
-from nanlearn.tables.column import LenientColumn
 from nanlearn.tables.drift import undeclared
+from nanlearn.tables.lenient import lenient
 from nanlearn.tables.messages import quoted
 from nanlearn.tables.schema import ONLY_GAPS
+from nanlearn.tables.text.reading import UNREADABLE_CELL
 
 PERIOD = 10_000
 """The rows for which the false-alarm rate is stated."""
@@ -87,8 +87,7 @@ class Monitor:
     def __init__(self, estimator: Any, *, false_alarm_rate: float = 0.05) -> None:
         if not (isinstance(false_alarm_rate, float) and 0 < false_alarm_rate < 1):
             raise InputError(f"The false-alarm rate must lie between 0 and 1, but is {false_alarm_rate!r}.")
-        schema = model_of(estimator).schema
-        self.n_rows, self._schema = 0, replace(schema, columns=tuple(map(LenientColumn.like, schema.columns)))
+        self.n_rows, self._schema = 0, lenient(model_of(estimator).schema)
         self._tests = self._schema.tests(in_order=True)
         # Any test may start a false alarm at any row.
         n_tests = max(int(np.count_nonzero(self._tests.gains[1])), 1)
@@ -104,7 +103,7 @@ class Monitor:
         ----------
         rows : table of shape (n_samples, n_features), or one row as a dict
             As for `predict`, in the order in which they came. A path is read batch by batch. Text
-            where a number belongs, which `predict` refuses, counts as not believed.
+            among numbers and infinite values, which `predict` refuses, count as not believed.
         unavailable : column names, optional
             Columns that are known to be lost, and that the table may lack. They are not watched in these
             rows. Do not pass those of `Monitor.unavailable`, or their recovery would go unseen.
@@ -182,7 +181,7 @@ class Monitor:
         events = ("is empty", "is filled", "repeats its last value")
         if k == change.FLAGGED:
             event = "has a new level" if column.levels else "is unreadable or too far to be believed"
-        elif k == change.STUCK and self._progress.ends_discarded(j):
+        elif k == change.STUCK and self._progress.ends_in(j, UNREADABLE_CELL):
             event = "holds no usable number"
         else:
             event = events[k] if k < change.FAR else _range_words(column, *self._tests.ranges[:, k, j])

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nanlearn.core.data import Bools, Floats, Ints, Rows
-from nanlearn.core.gaps import DISCARDED, DISCARDED_CELL, kinds_of
+from nanlearn.core.gaps import DISCARDED, kinds_of
 from nanlearn.core.jit import for_kernels, kernel
 from nanlearn.screening.reference import N_FAR, N_RANGES, Reference
 
@@ -119,9 +119,9 @@ class Progress(NamedTuple):
     def start(cls, d: int, n_tests: int = N_TESTS) -> "Progress":
         return cls(np.zeros((3, n_tests, d)), np.full(d, -1), np.zeros((n_tests, d), bool))
 
-    def ends_discarded(self, j: int) -> bool:
-        """Whether the column's last recorded cell was text or a sentinel. To `STUCK`, all those are alike."""
-        return bool(self.last[j] == _digest(int(np.float64(DISCARDED_CELL).view(np.int64))))
+    def ends_in(self, j: int, value: float) -> bool:
+        """Whether the column's last recorded cell was this one, as far as its digest can tell."""
+        return bool(self.last[j] == _digest(int(np.float64(value).view(np.int64))))
 
 
 def batch_state(tests: Tests, rows: Rows, n_tests: int) -> Floats:
@@ -153,8 +153,8 @@ def discarded_cells(rows: Rows) -> Ints:
 
 def _cells(rows: Rows) -> tuple[Floats, Bools]:
     """The values, with those that were doubted, and which are discarded."""
-    values = for_kernels(rows.values)
-    is_flagged = kinds_of(values) == DISCARDED
+    values, is_flagged = for_kernels(rows.values), np.zeros(rows.values.shape, bool)
+    is_flagged.flat[discarded_cells(rows)] = True
     if rows.doubted is not None:
         values = np.where(np.isnan(rows.doubted), values, rows.doubted)
     return values, is_flagged

@@ -2,9 +2,9 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -87,6 +87,7 @@ class Column:
     n_discarded: int = 0
     is_counter: bool = False
     bounded_rate: float = 0.0
+    is_lenient: ClassVar[bool] = False  # See `tables.lenient`.
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS or bool(self.levels) != (self.kind in ("category", "boolean", "presence")):
@@ -148,7 +149,7 @@ class Column:
         levels = ("NA",) if self._exact_code("NA") is not None else ()
         codes = self.missing_codes + codes
         reading = settle(self.name, text, notation, codes, kind, levels, is_predictor=True)
-        return replace(reading, is_fitted=True)
+        return replace(reading, is_fitted=True, is_lenient=self.is_lenient)
 
     def encode(self, cells: pa.Array) -> tuple[Floats, Bools | None]:
         """The cells' values, and for a category which of its NaNs are new levels rather than gaps.
@@ -252,14 +253,3 @@ class Column:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # Text, if no type holds the levels.
             levels = levels.cast(dtype or (pa.bool_() if self.kind == "boolean" else pa.string()))
         return levels.take(pc.round(numbers).cast(pa.int64()))
-
-
-class LenientColumn(Column):
-    """For watching rows, where a cell that cannot be read is one more thing to count."""
-
-    @classmethod
-    def like(cls, column: Column) -> "LenientColumn":
-        return cls(*(getattr(column, field.name) for field in fields(column)))
-
-    def reading(self, text: pa.Array, notation: Notation, codes: tuple[str, ...] = ()) -> Reading:
-        return replace(super().reading(text, notation, codes), is_lenient=True)

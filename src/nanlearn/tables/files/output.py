@@ -96,7 +96,8 @@ class Output:
                 if self._kept_codes == self.codes
                 else pc.if_else(coded, pa.scalar(None, cells.type), cells)
             )
-        if pa.types.is_floating(cells.type) and pc.is_inf(cells).true_count:
+        is_lenient = self.fitted and self.fitted.is_lenient
+        if not is_lenient and pa.types.is_floating(cells.type) and pc.is_inf(cells).true_count:
             values = arrays.to_floats(cells)
             values = np.where(np.isin(values, numeric_codes(self._kept_codes)), 0, values)
             arrays.refuse_infinite(values, self.name, first_row)

@@ -7,9 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nanlearn.core.errors import InputError
-from nanlearn.core.gaps import DISCARDED_CELL
+from nanlearn.core.gaps import DISCARDED, gap
 from nanlearn.tables.messages import cell_at, notice, quoted
 from nanlearn.tables.text import bounds, dates, gaps, numbers
+
+UNREADABLE_CELL = float(gap(DISCARDED))
+"""A discarded cell that held no number. Only a lenient reading gives one."""
 
 _NEARLY_ALL = 0.8
 _REPEATS = 3
@@ -102,7 +105,7 @@ class Reading:
             f"Such cells count as {'not believed' if self.kind == 'number' else 'empty'}."
         )
         values, found = self.read(pc.if_else(misfits, None, text), first_row)
-        return pc.if_else(misfits, DISCARDED_CELL, values) if self.kind == "number" else values, found
+        return pc.if_else(misfits, UNREADABLE_CELL, values) if self.kind == "number" else values, found
 
     def _read(self, text: pa.Array, first_row: int) -> tuple[pa.Array, dict[str, int]]:
         if self.kind == "number" and self.gap_words == gaps.AMONG_VALUES:
