@@ -43,7 +43,9 @@ def test_any_batch_gets_the_scores_of_a_plain_walk(leaves, n_scores, n_rows):
     rows[rng.random(rows.shape) < 0.2] = np.nan
     rows[-1] = 3e38, -3e38, np.nan
     with both_ways():
-        assert_array_equal(forest.scores(Features(rows)), [walked(forest, row) for row in rows])
+        scores = forest.scores(Features(rows))
+    assert_allclose(scores, [walked(forest, row) for row in rows], atol=2e-6)
+    assert_array_equal(scores, np.vstack([forest.scores(Features(row[None])) for row in rows]))
 
 
 def test_joined_forests_add_up():

@@ -17,6 +17,8 @@ Nodes = NDArray[np.int32]
 
 TILE_ROWS = 8 * LANES
 """This many rows stay in registers while every split of a tree is applied to them."""
+TINY = 1e-30
+"""Stands for a value of 0, whose neighbours some processors take to be 0 too."""
 MOST_WALKED = 16
 """So few rows, such as one row's draws, follow their own paths instead."""
 
@@ -38,12 +40,12 @@ class Features:
 class _Splits(NamedTuple):
     """The splits alone, tree after tree, each after its parent.
 
-    A row is labelled with the leftmost leaf that it can still reach, so only a step right changes its label.
+    A row holds the value of the leftmost leaf that it can still reach, so only a step right changes it. No
+    two leaves of a tree have one value, so that also says which node the row is at.
 
     ends : of each tree's splits. first : the value of each tree's leftmost leaf.
     columns : the feature that each split reads.
-    numbers : (splits, 4): the threshold, the label of the rows to split, then the label and the value of
-        those that go right.
+    numbers : (splits, 3): the threshold, the value of the rows to split, and that of those that go right.
     """
 
     ends: Nodes
@@ -108,7 +110,7 @@ class Forest:
             raise ValueError(f"Expected rows of {self.n_features} features, got the shape {values.shape}.")
         if len(values) <= MOST_WALKED:
             scores = np.zeros((len(values), self.n_scores))
-            nodes = (self.feature, self.threshold, self.gap_goes_right, self.children, self.value)
+            nodes = (self.feature, self.threshold, self.gap_goes_right, self.children, self._values)
             _walk(values, self.roots, nodes, scores)
             return scores
         if self._sends_gaps_right:  # Such a split reads a copy of its feature, in which NaN is infinite.
@@ -122,9 +124,22 @@ class Forest:
         return bool(self.gap_goes_right.any())
 
     @cached_property
+    def _values(self) -> Singles:
+        """Where leaves of one tree tie, all but one move by a few of their last bits."""
+        leaves = np.flatnonzero(self.children[:, 0] == np.arange(len(self.children)))
+        values = self.value.astype(np.float32)
+        values[np.abs(values) < TINY] = TINY
+        # As integers, the bits of single numbers of one sign rise with their size.
+        bits = values.view(np.uint32)
+        keys = np.searchsorted(self.roots, leaves, "right") << 32 | bits[leaves]
+        order, ranks = np.argsort(keys, kind="stable"), np.arange(len(keys))
+        bits[leaves[order]] = np.maximum.accumulate(keys[order] - ranks) + ranks
+        return values
+
+    @cached_property
     def _splits(self) -> _Splits:
         columns = self.feature + self.gap_goes_right * np.int32(self.n_features)
-        return _Splits(*_list_splits(self.roots, columns, self.threshold, self.children, self.value))
+        return _Splits(*_list_splits(self.roots, columns, self.threshold, self.children, self._values))
 
 
 @kernel
@@ -155,14 +170,13 @@ def _list_splits(roots: Nodes, feature: Nodes, threshold: Singles, children: Nod
     for node in range(len(children) - 1, -1, -1):
         leftmost[node], count = leftmost[children[node, 0]], count + (children[node, 0] != node)
     ends, first = np.empty(len(roots), np.int32), np.empty(len(roots), np.float32)
-    columns, numbers, k = np.zeros(count, np.int32), np.zeros((count, 4), np.float32), 0
+    columns, numbers, k = np.zeros(count, np.int32), np.zeros((count, 3), np.float32), 0
     for tree in range(len(roots)):
         root = roots[tree]
         for node in range(root, roots[tree + 1] if tree + 1 < len(roots) else len(children)):
             if children[node, 0] != node:
-                right = leftmost[children[node, 1]]
-                columns[k], numbers[k, 0], numbers[k, 3] = feature[node], threshold[node], value[right]
-                numbers[k, 1], numbers[k, 2] = leftmost[node] - leftmost[root], right - leftmost[root]
+                columns[k], numbers[k, 0] = feature[node], threshold[node]
+                numbers[k, 1], numbers[k, 2] = value[leftmost[node]], value[leftmost[children[node, 1]]]
                 k += 1
         ends[tree], first[tree] = k, value[leftmost[root]]
     return ends, first, columns, numbers
@@ -176,15 +190,14 @@ def _add_leaves(tiled: Singles, splits: _Splits, scores: Floats) -> None:
     for tile in range(len(tiled)):
         start, score = np.uint64(0), 0
         for tree in range(len(ends)):
-            root = broadcast(np.float32(0)), broadcast(first[tree])
+            root = broadcast(first[tree])
             upper = lower = root, root, root, root
             for k in range(start, np.uint64(ends[tree])):
                 at = (tile * tiled.shape[1] + columns[k]) * TILE_ROWS
-                test = broadcast(numbers[k, 0]), broadcast(numbers[k, 1])
-                split = test, (broadcast(numbers[k, 2]), broadcast(numbers[k, 3]))
+                split = broadcast(numbers[k, 0]), broadcast(numbers[k, 1]), broadcast(numbers[k, 2])
                 upper, lower = _steps(upper, tiled, at, split), _steps(lower, tiled, at + 4 * LANES, split)
             for k, rows in enumerate(upper + lower):
-                store(values, k * LANES, rows[1])
+                store(values, k * LANES, rows)
             for i in range(TILE_ROWS):
                 scores[np.uint64(score), np.uint64(tile * TILE_ROWS + i)] += values[i]
             start, score = np.uint64(ends[tree]), score + 1 if score + 1 < len(scores) else 0
@@ -201,8 +214,6 @@ def _steps(rows: tuple, tiled: Singles, at: int, split: tuple) -> tuple:
 
 
 @kernel
-def _step(rows: tuple, x: Singles, split: tuple) -> tuple:
-    """rows : their labels and their values."""
-    (threshold, label), right = split
-    goes_right = (rows[0] == label) & (x > threshold)
-    return select(goes_right, right[0], rows[0]), select(goes_right, right[1], rows[1])
+def _step(values: Singles, x: Singles, split: tuple) -> Singles:
+    threshold, here, right = split
+    return select((values == here) & (x > threshold), right, values)
