@@ -11,7 +11,7 @@ from nanlearn.core.threads import checkpoint
 from nanlearn.families import Family
 from nanlearn.heads.forest import Forest
 from nanlearn.heads.growth import NOISE, NOISE_READ, Growth, Trees, grow_trees
-from nanlearn.heads.lanes import Dealer, Lanes
+from nanlearn.heads.lanes import Lanes, LaneSampler
 
 DEPARTURE_RATE = 0.4
 """Scores that are departures from the main one learn this much more slowly."""
@@ -61,11 +61,11 @@ class Booster:
         self.data, self.scores, self.family = data, scores.copy(), family
         self.rng = np.random.default_rng([seed, parameters.leaves])
         self.uniform = self.rng.random(NOISE + NOISE_READ, np.float32)
-        self.dealer = Dealer(columns, n_read, self.rng)
+        self.sampler = LaneSampler(columns, n_read, self.rng)
         self.growth = Growth(
             parameters.leaves,
             parameters.leaf_rows,
-            round(parameters.search * self.dealer.n_blocks**0.5),
+            round(parameters.search * self.sampler.n_blocks**0.5),
             float(parameters.share),
             float(parameters.penalty),
             parameters.smoothing * float(family.derivatives(data.y, scores)[1].mean()),
@@ -80,7 +80,7 @@ class Booster:
             np.empty(shape, np.int32) for shape in (rounds * n_scores, size, (size, 2))
         )
         threshold, value, used = np.empty(size, np.float32), np.empty(size, np.float32), 0
-        lanes, n_steps = self.dealer.deal(), math.ceil(rounds * min(growth.rate / LINEAR_REACH, 1))
+        lanes, n_steps = self.sampler.draw(), math.ceil(rounds * min(growth.rate / LINEAR_REACH, 1))
         for first, last in pairwise(rounds * step // n_steps * n_scores for step in range(n_steps + 1)):
             used = self._step(
                 lanes, growth, Trees(roots[first:last], feature, threshold, children, value), used

@@ -1,4 +1,4 @@
-"""Deal features to the SIMD lanes that a tree's search reads. Those that have gained more get more lanes."""
+"""Draw features for the SIMD lanes that a tree's search reads. Those that gained more get more lanes."""
 
 import math
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from nanlearn.core.simd import aligned_singles
 from nanlearn.heads.forest import Nodes
 
 BLOCKS = 2.5
-"""A deal has this many blocks of lanes, times the root of the number that would hold every feature once."""
+"""A draw has this many blocks of lanes, times the root of the number that would hold every feature once."""
 EVEN_SHARE = 0.15
-"""Beside the lanes dealt by gain, this share is dealt evenly, to find features that matter only later."""
+"""Beside the lanes drawn by gain, this share is drawn evenly, to find features that matter only later."""
 GAIN_POWER, MEMORY = 0.75, 0.7
-"""Gains are flattened by this power, as more lanes bring more gain, and fade by this factor at each deal."""
+"""Gains are flattened by this power, as more lanes bring more gain, and fade by this factor at each draw."""
 
 
 class Lanes(NamedTuple):
@@ -32,21 +32,21 @@ class Lanes(NamedTuple):
     gains: Floats
 
 
-class Dealer:
-    """Of the first `n_read` of the `columns`."""
+class LaneSampler:
+    """It draws among the first `n_read` of the `columns`."""
 
     def __init__(self, columns: Singles, n_read: int, rng: np.random.Generator) -> None:
         self.columns, self.rng, self.n_blocks = columns, rng, math.ceil(n_read / LANES)
         self.floors = np.fmin.reduce(columns[:n_read], axis=1, initial=0) - 1
-        self.gains, self.record = np.zeros(n_read), np.zeros(n_read)
+        self.gains, self.past_gains = np.zeros(n_read), np.zeros(n_read)
 
-    def deal(self) -> Lanes:
+    def draw(self) -> Lanes:
         """The first time, every feature has a lane."""
-        self.record = MEMORY * self.record + self.gains / (self.gains.sum() + 1e-300)
+        self.past_gains = MEMORY * self.past_gains + self.gains / (self.gains.sum() + 1e-300)
         self.gains = np.zeros(len(self.gains))
-        merit = self.record**GAIN_POWER + 1e-100
-        shares = np.cumsum(merit / merit.sum() + EVEN_SHARE / len(merit))
-        count = round(BLOCKS * self.n_blocks**0.5) if self.record.any() else self.n_blocks
+        weights = self.past_gains**GAIN_POWER + 1e-100
+        shares = np.cumsum(weights / weights.sum() + EVEN_SHARE / len(weights))
+        count = round(BLOCKS * self.n_blocks**0.5) if self.past_gains.any() else self.n_blocks
         points = (self.rng.permutation(count * LANES) + self.rng.random()) / (count * LANES)
         feature = np.searchsorted(shares[:-1], points * shares[-1]).astype(np.int32)
         blocks = aligned_singles(count, self.columns.shape[1], LANES)

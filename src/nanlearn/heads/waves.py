@@ -53,7 +53,7 @@ def wave_slopes(frequencies: Floats, amplitudes: Floats) -> Floats:
 
 
 class WaveSum:
-    """`averaged_sums` of one score, for beliefs in a few dimensions, where it is ten times as quick."""
+    """`averaged_sums` of one score, for beliefs in a few dimensions, where it is several times as quick."""
 
     def __init__(self, frequencies: Floats, amplitudes: Floats) -> None:
         # A cosine and a sine of one frequency add up to one shifted cosine.
